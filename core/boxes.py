@@ -1,0 +1,43 @@
+"""Box arithmetic. Inside the package a box is a row (centre x, centre y, width, height)."""
+
+import numpy as np
+
+NO_BOXES = np.empty((0, 4))
+
+
+def from_xywh(xywh: np.ndarray) -> np.ndarray:
+    """From rows (left, top, width, height)."""
+    return np.hstack([xywh[:, :2] + xywh[:, 2:] / 2, xywh[:, 2:]])
+
+
+def to_xyxy(boxes: np.ndarray) -> np.ndarray:
+    """To rows (left, top, right, bottom)."""
+    half = boxes[:, 2:] / 2
+    return np.hstack([boxes[:, :2] - half, boxes[:, :2] + half])
+
+
+def with_aspect(boxes: np.ndarray, aspect: float) -> np.ndarray:
+    """The same centres and heights, `aspect` times as wide as tall."""
+    return np.column_stack([boxes[:, :2], aspect * boxes[:, 3], boxes[:, 3]])
+
+
+def areas(boxes: np.ndarray) -> np.ndarray:
+    return boxes[:, 2] * boxes[:, 3]
+
+
+def intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The area that each of `first` shares with each of `second`, shape (n, m)."""
+    a, b = to_xyxy(first)[:, None], to_xyxy(second)
+    sides = np.minimum(a[..., 2:], b[:, 2:]) - np.maximum(a[..., :2], b[:, :2])
+    return sides.clip(0).prod(axis=2)
+
+
+def ious(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Intersection over union, shape (n, m)."""
+    common = intersections(first, second)
+    return common / np.maximum(areas(first)[:, None] + areas(second) - common, 1e-12)
+
+
+def coverage(boxes: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    """The share of each box that lies in each region, shape (n, m)."""
+    return intersections(boxes, regions) / np.maximum(areas(boxes), 1e-12)[:, None]

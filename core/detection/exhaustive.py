@@ -1,0 +1,30 @@
+"""The papers' sliding window: the strong method on every window, with no cascade."""
+
+import numpy as np
+from scipy.ndimage import maximum_filter
+
+from passerby.detection.pyramid import Pyramid
+from passerby.detection.spcov_scorer import SpCovScorer
+from passerby.detection.suppression import Scored, merge
+from passerby.detection.window import Grid
+from passerby.features.pooling import CELL
+from passerby.threads import thread_map
+
+SCALES_PER_OCTAVE = 8
+_TILE = (48, 48)
+_PEAKS_PER_TILE = 64
+
+
+def propose_exhaustively(
+    scorer: SpCovScorer, pyramid: Pyramid, heights: tuple[float, float], threads: int | None = 1
+) -> Scored:
+    """The best local maxima of the scorer's own score, merged, best first."""
+
+    def peaks(grid: Grid) -> Scored:
+        scores = scorer.score_grid(pyramid, grid)
+        rows, columns = np.nonzero(scores == maximum_filter(scores, 3))
+        found = Scored(grid.boxes(rows, columns), scores[rows, columns].astype(float))
+        return found.best_first().take(slice(_PEAKS_PER_TILE))
+
+    grids = list(pyramid.grids(scorer.window, heights, SCALES_PER_OCTAVE, (CELL, CELL), _TILE))
+    return merge(Scored.join(thread_map(peaks, grids, threads)), iou=0.6, softness=1.0)

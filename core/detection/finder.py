@@ -1,0 +1,65 @@
+"""One class of object: candidates, a closer look, suppression."""
+
+import numpy as np
+from pydantic import Field
+
+from passerby.detection.proposals import Proposer
+from passerby.detection.pyramid import Pyramid
+from passerby.detection.spcov_scorer import SpCovScorer
+from passerby.detection.suppression import Scored, suppress
+from passerby.parts import Part
+from passerby.scoring.calibration import Calibration
+from passerby.threads import thread_map
+
+_BATCH = 8
+
+
+class Finder(Part):
+    label: str = Field(min_length=1, max_length=200)
+    proposer: Proposer
+    scorer: SpCovScorer | None = None
+    # Beyond every candidate with a positive score, this many more get a closer look.
+    doubtful_candidates: int = Field(24, ge=0, le=1000)
+    cascade_weight: float = Field(1.0, ge=0, le=1e3)
+    nms_threshold: float = Field(0.65, gt=0, le=1)
+    calibration: Calibration = Calibration()
+    exhaustive_calibration: Calibration = Calibration()
+
+    def find(
+        self,
+        pyramid: Pyramid,
+        heights: tuple[float, float],
+        *,
+        nms_threshold: float | None = None,
+        exhaustive: bool = False,
+        threads: int | None = 1,
+    ) -> tuple[Scored, np.ndarray]:
+        """The objects between two heights, best first, and their confidences."""
+        calibration = self.calibration
+        if self.scorer is None:
+            proposer = self.proposer
+            if exhaustive:
+                proposer = proposer.but(cascade=proposer.cascade.without_rejection())
+            found = proposer.propose(pyramid, heights, threads)
+        elif exhaustive:
+            from passerby.detection.exhaustive import propose_exhaustively  # SciPy loads slowly
+
+            candidates = self.shortlist(propose_exhaustively(self.scorer, pyramid, heights, threads))
+            found = _score(self.scorer, pyramid, candidates.boxes, threads)
+            calibration = self.exhaustive_calibration
+        else:
+            candidates = self.shortlist(self.proposer.propose(pyramid, heights, threads))
+            boxes, scores = _score(self.scorer, pyramid, candidates.boxes, threads)
+            found = Scored(boxes, scores + self.cascade_weight * candidates.scores)
+        found = suppress(found, self.nms_threshold if nms_threshold is None else nms_threshold)
+        return found, calibration.confidence(found.scores)
+
+    def shortlist(self, candidates: Scored) -> Scored:
+        """Of candidates ordered best first, those that the strong method will score."""
+        likely = np.count_nonzero(candidates.scores > 0)
+        return candidates.take(slice(likely + self.doubtful_candidates))
+
+
+def _score(scorer: SpCovScorer, pyramid: Pyramid, boxes: np.ndarray, threads: int | None) -> Scored:
+    batches = [boxes[start : start + _BATCH] for start in range(0, len(boxes), _BATCH)]
+    return Scored.join(thread_map(lambda b: scorer.score_boxes(pyramid, b), batches, threads))

@@ -1,0 +1,88 @@
+"""Greedy non-maximum suppression."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from passerby.boxes import NO_BOXES
+from passerby.jit import kernel
+
+
+class Scored(NamedTuple):
+    """Boxes (centre x, centre y, width, height) and their raw scores."""
+
+    boxes: np.ndarray = NO_BOXES
+    scores: np.ndarray = np.empty(0)
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(cls(), *parts, strict=True)))
+
+    def take(self, which: np.ndarray | slice) -> "Scored":
+        return Scored(self.boxes[which], self.scores[which])
+
+    def best_first(self) -> "Scored":
+        return self.take(np.argsort(-self.scores, kind="stable"))
+
+
+def suppress(found: Scored, threshold: float) -> Scored:
+    """Drop each box that shares more than `threshold` of the smaller one with a better box."""
+    found = found.best_first()
+    return found.take(_leaders(found.boxes, threshold, True) == np.arange(len(found.scores)))
+
+
+def merge(found: Scored, iou: float, softness: float) -> Scored:
+    """Fuse each box with the worse ones that overlap it by more than `iou`, best first.
+
+    Boxes are averaged and scores summed as exp(score / softness), so agreement counts.
+    """
+    found = found.best_first()
+    return Scored(*_fuse(*found, _leaders(found.boxes, iou, False), softness)).best_first()
+
+
+@kernel
+def _leaders(boxes: np.ndarray, threshold: float, of_smaller: bool) -> np.ndarray:
+    """For boxes ordered best first, the box that suppresses each, or its own index."""
+    count = len(boxes)
+    leaders = np.arange(count)
+    kept = np.empty(count, np.int64)
+    kept_count = 0
+    for i in range(count):
+        x, y, width, height = boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3]
+        for k in range(kept_count):
+            j = kept[k]
+            other_width, other_height = boxes[j, 2], boxes[j, 3]
+            across = (width + other_width) / 2 - abs(x - boxes[j, 0])
+            down = (height + other_height) / 2 - abs(y - boxes[j, 1])
+            if across <= 0 or down <= 0:
+                continue
+            common = min(across, min(width, other_width)) * min(down, min(height, other_height))
+            area, other_area = width * height, other_width * other_height
+            whole = min(area, other_area) if of_smaller else area + other_area - common
+            if common > threshold * whole:
+                leaders[i] = j
+                break
+        if leaders[i] == i:
+            kept[kept_count] = i
+            kept_count += 1
+    return leaders
+
+
+@kernel
+def _fuse(
+    boxes: np.ndarray, scores: np.ndarray, leaders: np.ndarray, softness: float
+) -> tuple[np.ndarray, np.ndarray]:
+    weights, sums = np.zeros(len(scores)), np.zeros((len(scores), 4))
+    for i in range(len(scores)):
+        weight = np.exp((scores[i] - scores[leaders[i]]) / softness)
+        weights[leaders[i]] += weight
+        for side in range(4):
+            sums[leaders[i], side] += weight * boxes[i, side]
+    count = 0
+    for i in range(len(scores)):
+        if leaders[i] == i:
+            for side in range(4):
+                sums[count, side] = sums[i, side] / weights[i]
+            weights[count] = scores[i] + softness * np.log(weights[i])
+            count += 1
+    return sums[:count], weights[:count]

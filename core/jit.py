@@ -1,0 +1,43 @@
+"""How hot loops are compiled.
+
+Numba widens every integer operation to 64 bits and checks signed indices for wrap-around.
+Both stop loops from vectorising, so kernels cast results back to their narrow type, and
+index either from zero through a slice or with `index`.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+index = np.uintp
+
+# No fused or reordered arithmetic: every CPU gives the same bytes, so the same trees fire.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, release the GIL, and cache on disk where that is possible."""
+    try:
+        return numba.njit(cache=True, _nrt=True, **_OPTIONS)(function)
+    except RuntimeError:  # neither the install nor the home folder is writable
+        return numba.njit(_nrt=True, **_OPTIONS)(function)
+
+
+def helper(function: Function) -> Function:
+    """A function that only kernels call. It cannot allocate, so its slices cost nothing."""
+    return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """A helper for the inside of a hot loop."""
+    return numba.njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_OPTIONS)(function)
+
+
+@inlined
+def to_byte(value: np.float32) -> np.uint8:
+    """Round down and clip to 0..255."""
+    return np.uint8(min(max(np.int32(value), np.int32(0)), np.int32(255)))

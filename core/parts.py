@@ -1,0 +1,45 @@
+"""The validated, immutable pieces that models are made of."""
+
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+
+class Part(BaseModel):
+    """Checked when built or loaded, so that kernels can trust its shapes and indices."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        arbitrary_types_allowed=True,
+        defer_build=True,
+    )
+
+    def but(self, **changes: Any) -> Self:
+        """A checked copy with some fields changed."""
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return type(self)(**fields | changes)
+
+
+def require(condition: Any, problem: str) -> None:
+    """Fail a part's validation unless `condition` holds."""
+    if not condition:
+        raise ValueError(problem)
+
+
+def _array_of(dtype: type) -> AfterValidator:
+    def check(array: np.ndarray) -> np.ndarray:
+        require(array.dtype == dtype, f"expected {np.dtype(dtype)}, not {array.dtype}")
+        require(array.ndim > 0, "expected an array, not a number")
+        require(array.dtype.kind != "f" or np.isfinite(array).all(), "holds NaN or infinity")
+        # One memory layout, so that each kernel is compiled once.
+        return np.require(array, requirements=["C", "W", "A"])
+
+    return AfterValidator(check)
+
+
+Bytes = Annotated[np.ndarray, _array_of(np.uint8)]
+Indices = Annotated[np.ndarray, _array_of(np.uint32)]
+Floats = Annotated[np.ndarray, _array_of(np.float32)]

@@ -1,0 +1,16 @@
+"""From raw scores to probabilities."""
+
+import numpy as np
+from pydantic import Field
+
+from passerby.parts import Part
+
+
+class Calibration(Part):
+    """Platt's sigmoid."""
+
+    slope: float = Field(1.0, gt=0, le=1e6)
+    offset: float = Field(0.0, ge=-1e6, le=1e6)
+
+    def confidence(self, scores: np.ndarray) -> np.ndarray:
+        return 0.5 + 0.5 * np.tanh((self.slope * scores.astype(float) + self.offset) / 2)

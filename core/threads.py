@@ -1,0 +1,59 @@
+"""One pool of threads for all work that releases the GIL."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@cache
+def available_cores() -> int:
+    """The cores that this process may use, within a container's CPU quota."""
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(available_cores(), thread_name_prefix="passerby")
+
+
+if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not its threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def thread_map(
+    work: Callable[[Item], Result], items: Sequence[Item], threads: int | None = None
+) -> list[Result]:
+    """`work` on each item, in order, on at most `threads` threads (default: every core).
+
+    The caller works too, so a busy pool slows the call but can never block it.
+    """
+    if threads == 1 or len(items) < 2:
+        return [work(item) for item in items]
+    results: dict[int, Result] = {}
+    waiting = list(enumerate(items))[::-1]
+
+    def drain() -> None:
+        try:
+            while True:
+                try:
+                    position, item = waiting.pop()
+                except IndexError:
+                    return
+                results[position] = work(item)
+        finally:
+            waiting.clear()  # after an error or Ctrl-C the other threads stop too
+
+    count = min(threads or available_cores(), available_cores(), len(items))
+    helpers = [_pool().submit(drain) for _ in range(count - 1)]
+    drain()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [results[position] for position in range(len(items))]

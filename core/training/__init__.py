@@ -1,0 +1,1 @@
+"""Data to models. Never imported to serve."""
