@@ -31,6 +31,11 @@ class Window(Part):
         width, height = (4 * math.ceil((side + 2 * context) / 4) for side in (box_width, box_height))
         return cls(width=width, height=height, box_width=box_width, box_height=box_height)
 
+    def zoomed(self, zoom: float) -> Self:
+        """About the same view of the object, with `zoom` times the pixels each way."""
+        context = min(self.width - self.box_width, self.height - self.box_height) / 2
+        return self.around(self.box_height * zoom, self.aspect, context * zoom - 1e-6)
+
     @property
     def aspect(self) -> float:
         return self.box_width / self.box_height

@@ -1,1 +1,1 @@
-"""Data to models. Never imported to serve."""
+"""Data to models. Serving never imports this package."""

@@ -1,0 +1,92 @@
+"""Seeded changes to a training image that a real camera could have made."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+from passerby.parts import Part
+
+_NOISE_SIDE = 512
+
+
+class Augmentation(Part):
+    """Sizes are standard deviations; the others are shares of the images."""
+
+    mirror: bool = True
+    stretch: float = Field(0.05, ge=0, le=0.5, description="of the logarithm of the width")
+    rotation: float = Field(2.0, ge=0, le=30, description="in degrees")
+    light: float = Field(0.2, ge=0, le=1, description="of the logarithms of gain and gamma")
+    tint: float = Field(0.02, ge=0, le=1, description="of the logarithm of each colour's gain")
+    grey: float = Field(0.0, ge=0, le=1)
+    degraded: float = Field(0.2, ge=0, le=1, description="for each of blur, noise and JPEG")
+    occluded: float = Field(0.0, ge=0, le=1, description="a share of the objects")
+
+
+def warp(
+    rgb: np.ndarray, boxes: np.ndarray, scale: float, how: Augmentation, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Resize, stretch, mirror and turn an image and its boxes."""
+    wanted = np.array(rgb.shape[1::-1]) * (scale * np.exp(rng.normal(0, how.stretch)), scale)
+    size = np.maximum(np.rint(wanted).astype(int), 1)
+    boxes = boxes * np.tile(size / rgb.shape[1::-1], 2)
+    while scale < 0.5 and min(rgb.shape[:2]) > 1:  # area halving is quick, and stops aliasing
+        rgb = cv2.resize(rgb, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        scale *= 2
+    rgb = cv2.resize(rgb, size.tolist(), interpolation=cv2.INTER_LINEAR)
+    if how.mirror and rng.random() < 0.5:
+        rgb = cv2.flip(rgb, 1)
+        boxes[:, 0] = size[0] - boxes[:, 0]
+    if how.rotation and rng.random() < 0.5:
+        turn = cv2.getRotationMatrix2D((size / 2).tolist(), rng.normal(0, how.rotation), 1)
+        rgb = cv2.warpAffine(rgb, turn, size.tolist(), borderMode=cv2.BORDER_REPLICATE)
+        boxes[:, :2] = boxes[:, :2] @ turn[:, :2].T + turn[:, 2]
+    return rgb, boxes
+
+
+def occlude(rgb: np.ndarray, box: np.ndarray, rng: np.random.Generator) -> None:
+    """Hide a box's foot or one side, in place, behind another part of the image."""
+    x, y, width, height = box
+    share = rng.uniform(0.15, 0.45)
+    if rng.random() < 0.6:
+        corners = x - width, y + height * (0.5 - share), x + width, y + height * 0.7
+    else:
+        near, far = rng.choice([-1, 1]) * width * np.array([0.5 - share, 1.2])
+        top = y - height * rng.uniform(0.1, 0.6)
+        corners = x + min(near, far), top, x + max(near, far), y + height * 0.7
+    left, top, right, bottom = np.clip(corners, 0, rgb.shape[1::-1] * 2).astype(int)
+    hidden = rgb[top:bottom, left:right]
+    row, column = rng.integers(0, np.subtract(rgb.shape[:2], hidden.shape[:2]) + 1)
+    hidden[:] = rgb[row : row + hidden.shape[0], column : column + hidden.shape[1]].copy()
+
+
+def photograph(rgb: np.ndarray, how: Augmentation, rng: np.random.Generator) -> np.ndarray:
+    """Change the light and colour, then blur, add noise and compress."""
+    gamma, gain = np.exp(rng.normal(0, how.light, 2))
+    haze = abs(rng.normal(0, how.light / 4))
+    levels = haze + (1 - haze) * np.linspace(0, 1, 256)[:, None] ** gamma
+    levels = levels * min(gain, gain**0.3) * np.exp(rng.normal(0, how.tint, 3))
+    rgb = cv2.LUT(rgb, np.rint(255 * levels.clip(0, 1)).astype(np.uint8)[None])
+    if rng.random() < how.grey:
+        rgb = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    if rng.random() < how.degraded:
+        rgb = cv2.GaussianBlur(rgb, (5, 5), rng.uniform(0.4, 1.1))
+    if rng.random() < how.degraded:
+        rows, columns = (
+            (np.arange(side) + rng.integers(_NOISE_SIDE)) % _NOISE_SIDE for side in rgb.shape[:2]
+        )
+        noise, strength = _noise().take(rows, 0).take(columns, 1), rng.uniform(1, 5) / 32
+        rgb = cv2.addWeighted(rgb, 1, noise, strength, -128 * strength)
+    if rng.random() < how.degraded:
+        quality = cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(30, 90))
+        _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), quality)
+        rgb = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB))
+    return rgb
+
+
+@cache
+def _noise() -> np.ndarray:
+    """Mean 128 and deviation 32. Drawing fresh noise would cost more than the scan."""
+    noise = np.random.default_rng(0).normal(128, 32, (_NOISE_SIDE, _NOISE_SIDE, 3))
+    return noise.clip(0, 255).astype(np.uint8)

@@ -1,0 +1,118 @@
+"""Training the cheap stage. Each round mines the mistakes of the trees so far, then adds more."""
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from passerby.detection.proposals import Proposer, basic_windows
+from passerby.detection.pyramid import Pyramid
+from passerby.features.channels import CELL_HEIGHT, CELL_WIDTH
+from passerby.parts import Part
+from passerby.scoring.cascade import GATE_SCALE, MAX_GATE_TREES, SoftCascade
+from passerby.scoring.trees import Trees
+from passerby.training.boosting import Booster, Boosting
+from passerby.training.examples import Examples
+from passerby.training.harvest import Choose, Harvest
+from passerby.training.views import View, Views
+
+_FLOOR_SAMPLES = 4000
+
+
+class CascadeRecipe(Part):
+    scales_per_octave: int = Field(4, ge=1, le=16)
+    positives: PositiveInt = 12_000
+    negatives: PositiveInt = Field(10_000, description="in each round")
+    mined_images: PositiveInt = Field(300, description="in each round")
+    negative_iou: float = Field(0.4, gt=0, le=1)
+    gate_trees: int = Field(48, ge=2, le=MAX_GATE_TREES)
+    gate: Boosting = Boosting(depth=2, shrinkage=0.5, tests=2048)
+    rounds: tuple[PositiveInt, ...] = Field((32, 96, 192), min_length=1, description="new trees")
+    boosting: Boosting = Boosting(shrinkage=0.2)
+    gate_loss: float = Field(0.02, ge=0, lt=1, description="share of object windows rejected")
+    floor_loss: float = Field(0.02, ge=0, lt=1, description="the same, for each later tree")
+    refiner_examples: PositiveInt = 12_000
+    refiner_trees: PositiveInt = 160
+    refiner: Boosting = Boosting(depth=5, shrinkage=0.1, tests=384)
+
+
+def train_proposer(views: Views, held_back: Views, recipe: CascadeRecipe) -> Proposer:
+    window = views.window
+    shift = CELL_WIDTH / 2 / window.box_width, CELL_HEIGHT / 2 / window.box_height
+    size = 2 ** (0.5 / recipe.scales_per_octave)
+
+    def describe(pyramid: Pyramid, boxes: np.ndarray) -> np.ndarray:
+        return basic_windows(pyramid, window, boxes)
+
+    def as_scanned(view: View) -> np.ndarray:
+        """Objects as far from their nearest window as the scan's grid leaves them."""
+        return view.jittered(*shift, size)
+
+    def roughly(view: View) -> np.ndarray:
+        return np.vstack([view.jittered(0.2, 0.12, 1.3), view.jittered(0.1, 0.06, 1.15)])
+
+    harvest = Harvest(views, describe)
+    capacity = recipe.positives + recipe.negatives * (len(recipe.rounds) + 2)
+    examples = Examples(window.basic_cells, capacity, views.new_rng())
+    harvest.positives(examples, recipe.positives, as_scanned)
+    unseen = _unseen_objects(Harvest(held_back, describe), as_scanned)
+    booster = Booster(examples, "logistic", views.new_rng(), views.progress)
+
+    def proposer() -> Proposer:
+        gate = booster.trees(slice(recipe.gate_trees))
+        trees = booster.trees(slice(len(gate), None)) if len(booster) > len(gate) else _idle(gate)
+        cascade = with_floors(gate, trees, unseen, recipe.gate_loss, recipe.floor_loss)
+        return Proposer(window=window, scales_per_octave=recipe.scales_per_octave, cascade=cascade)
+
+    def mine(task: str, hardest_first: bool) -> None:
+        so_far = proposer()
+
+        def survivors(view: View) -> np.ndarray:
+            found = so_far.scan(view.pyramid, view.heights)
+            if hardest_first:
+                return found.best_first().boxes[:2000]
+            return view.rng.permutation(found.boxes)[:2000]
+
+        harvest.negatives(task, examples, *quota, survivors, recipe.negative_iou)
+
+    quota = recipe.negatives, recipe.mined_images
+    count = 4 * recipe.negatives // recipe.mined_images + 8
+    harvest.negatives(
+        "Collecting background", examples, *quota, lambda v: v.random_boxes(count), 0.3
+    )
+    first = recipe.gate_trees // 4 + 1
+    booster.grow("Learning the gate (1)", first, recipe.gate, 1 / GATE_SCALE)
+    mine("Mining for the gate", hardest_first=False)
+    booster.grow("Learning the gate (2)", recipe.gate_trees - first, recipe.gate, 1 / GATE_SCALE)
+    for number, trees in enumerate(recipe.rounds, 1):
+        mine(f"Mining for the cascade ({number})", hardest_first=number > 1)
+        booster.grow(f"Learning the cascade ({number})", trees, recipe.boosting)
+
+    to_refine = Examples(window.basic_cells, recipe.refiner_examples, views.new_rng())
+    refiner = harvest.refiner(to_refine, roughly, recipe.refiner_trees, recipe.refiner)
+    return proposer().but(refiner=refiner)
+
+
+def with_floors(
+    gate: Trees, trees: Trees, objects: np.ndarray, gate_loss: float, floor_loss: float
+) -> SoftCascade:
+    """A cascade whose floors each reject the given share of these object windows."""
+    gated = gate.predict(objects)
+    running = gated + np.cumsum(trees.votes(objects), axis=1)
+    return SoftCascade(
+        gate=gate,
+        gate_floor=float(np.quantile(gated, gate_loss)),
+        trees=trees,
+        floors=np.quantile(running, floor_loss, axis=0).astype(np.float32),
+    )
+
+
+def _unseen_objects(harvest: Harvest, choose: Choose) -> np.ndarray:
+    views = harvest.views
+    examples = Examples(views.window.basic_cells, _FLOOR_SAMPLES, views.new_rng())
+    harvest.positives(examples, _FLOOR_SAMPLES, choose)
+    return examples.values[:, : len(examples)].T.reshape(-1, *examples.window).copy()
+
+
+def _idle(gate: Trees) -> Trees:
+    """One tree that adds nothing, for a cascade that is only a gate so far."""
+    first = {name: getattr(gate, name)[:1] for name in ("cells", "flips", "thresholds")}
+    return gate.but(**first, leaves=np.zeros_like(gate.leaves[:1]))

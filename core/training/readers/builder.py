@@ -1,0 +1,59 @@
+"""What the readers share: checking boxes and noting what is left out."""
+
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from passerby.boxes import from_xywh
+from passerby.dataset import Dataset, Scene
+
+
+class Labelled(NamedTuple):
+    label: str
+    xywh: Sequence[float]
+    ignored: bool = False
+
+
+class DatasetBuilder:
+    def __init__(self, labels: Iterable[str] = ()) -> None:
+        self.labels = {label: k for k, label in enumerate(dict.fromkeys(labels))}
+        self.scenes: list[Scene] = []
+        self.skipped: list[str] = []
+
+    def skip(self, where: object, why: str) -> None:
+        self.skipped.append(f"{where}: {why}")
+
+    def add(
+        self,
+        path: Path,
+        boxes: Iterable[Labelled],
+        *,
+        image_id: int | str | None = None,
+        incomplete: Iterable[str] = (),
+    ) -> None:
+        usable = []
+        for box in boxes:
+            if all(map(math.isfinite, box.xywh)) and min(box.xywh[2:]) > 0:
+                usable.append(box)
+            else:
+                self.skip(path, f"a '{box.label}' box has no area: {list(box.xywh)}")
+        self.scenes.append(
+            Scene(
+                path,
+                len(self.scenes) + 1 if image_id is None else image_id,
+                from_xywh(np.array([box.xywh for box in usable], float).reshape(-1, 4)),
+                np.array([self._class_id(box.label) for box in usable], int),
+                np.array([box.ignored for box in usable], bool),
+                frozenset(map(self._class_id, incomplete)),
+            )
+        )
+
+    def build(self, ids: dict[str, int] | None = None, min_height: float | None = None) -> Dataset:
+        category_ids = tuple(ids[label] if ids else k + 1 for label, k in self.labels.items())
+        return Dataset(self.scenes, tuple(self.labels), category_ids, min_height, self.skipped)
+
+    def _class_id(self, label: str) -> int:
+        return self.labels.setdefault(label, len(self.labels))
