@@ -1,5 +1,6 @@
-"""Images with labelled boxes, whatever format they were read from."""
+"""Labelled images, whatever format they were read from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -32,22 +33,41 @@ class Dataset:
     min_height: float | None = None  # shorter objects do not count in an evaluation
     skipped: list[str] = field(default_factory=list)  # what could not be used, and why
 
+    def with_labels(self, labels: Sequence[str]) -> "Dataset":
+        """Renumbered for `labels`, which include its own. It says nothing about the others."""
+        known = np.array([labels.index(label) for label in self.labels], int)
+        unnamed = set(range(len(labels))) - set(known.tolist()) if self.labels else set()
+        scenes = [
+            replace(
+                scene,
+                classes=known[scene.classes],
+                incomplete=frozenset(unnamed | {int(known[k]) for k in scene.incomplete}),
+            )
+            for scene in self.scenes
+        ]
+        ids = tuple(range(1, len(labels) + 1))
+        return replace(self, scenes=scenes, labels=tuple(labels), category_ids=ids)
+
     @classmethod
     def join(cls, parts: list["Dataset"]) -> "Dataset":
         """One data set with every part's scenes. Classes are matched by name."""
         if len(parts) == 1:
             return parts[0]
         labels = tuple(dict.fromkeys(label for part in parts for label in part.labels))
-        scenes: list[Scene] = []
-        for part in parts:
-            known = np.array([labels.index(label) for label in part.labels], int)
-            # A part that never names a class says nothing about where it is absent.
-            unnamed = set(range(len(labels))) - set(known.tolist()) if part.labels else set()
-            for scene in part.scenes:
-                incomplete = frozenset(unnamed | {int(known[k]) for k in scene.incomplete})
-                classes = known[scene.classes]
-                scenes.append(
-                    replace(scene, id=len(scenes) + 1, classes=classes, incomplete=incomplete)
-                )
-        skipped = [note for part in parts for note in part.skipped]
-        return cls(scenes, labels, tuple(range(1, len(labels) + 1)), skipped=skipped)
+        parts = [part.with_labels(labels) for part in parts]
+        scenes = [scene for part in parts for scene in part.scenes]
+        return replace(
+            parts[0],
+            scenes=[replace(scene, id=number) for number, scene in enumerate(scenes, 1)],
+            skipped=[note for part in parts for note in part.skipped],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class PatchSet:
+    """Images that each show one class."""
+
+    paths: list[Path]
+    classes: np.ndarray  # indices into `labels`
+    labels: tuple[str, ...]
+    skipped: list[str] = field(default_factory=list)

@@ -1,6 +1,7 @@
 """Errors that a user can mend. Each message names the cause."""
 
-from pydantic import ValidationError
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 
 class PasserbyError(ValueError):
@@ -9,6 +10,10 @@ class PasserbyError(ValueError):
 
 class ImageError(PasserbyError):
     """An image cannot be read."""
+
+
+class ImageTooLargeError(ImageError):
+    """An image is past a stated limit."""
 
 
 class ModelError(PasserbyError):
@@ -23,11 +28,16 @@ class DataError(PasserbyError):
     """Annotations or saved detections cannot be used."""
 
 
-def explain(error: ValidationError) -> str:
+class Invalid(Protocol):
+    def errors(self) -> Sequence[Any]: ...
+
+
+def explain(error: Invalid) -> str:
     """The first few problems that pydantic found, on one line."""
     problems = []
     for problem in error.errors()[:3]:
-        place = ".".join(map(str, problem["loc"]))
-        message = problem["msg"].removeprefix("Value error, ")
+        place = ".".join(str(step)[:60] for step in problem["loc"] if step != "query")
+        unknown = problem["type"] == "extra_forbidden"
+        message = "not a known name" if unknown else problem["msg"].removeprefix("Value error, ")
         problems.append(f"{place}: {message}" if place else message)
     return "; ".join(problems)

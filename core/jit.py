@@ -5,11 +5,16 @@ Both stop loops from vectorising, so kernels cast results back to their narrow t
 index either from zero through a slice or with `index`.
 """
 
+import sys
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,10 +26,21 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL, and cache on disk where that is possible."""
+    # Numba's cache notices changes to a kernel's own file, but not to the files that it calls.
+    function.__qualname__ += f"_{_fingerprint(function.__module__):08x}"
     try:
         return numba.njit(cache=True, _nrt=True, **_OPTIONS)(function)
     except RuntimeError:  # neither the install nor the home folder is writable
         return numba.njit(_nrt=True, **_OPTIONS)(function)
+
+
+@cache
+def _fingerprint(module_name: str) -> int:
+    """A checksum of a module's source and of those whose compiled functions it imports."""
+    module = sys.modules[module_name]
+    called = {value.__module__ for value in vars(module).values() if is_jitted(value)}
+    others = [_fingerprint(name) for name in sorted(called - {module_name})]
+    return zlib.crc32(repr(others).encode() + Path(str(module.__file__)).read_bytes())
 
 
 def helper(function: Function) -> Function:
@@ -41,3 +57,10 @@ def inlined(function: Function) -> Function:
 def to_byte(value: np.float32) -> np.uint8:
     """Round down and clip to 0..255."""
     return np.uint8(min(max(np.int32(value), np.int32(0)), np.int32(255)))
+
+
+@inlined
+def copy_bytes(source: np.ndarray, target: np.ndarray) -> None:
+    """Numba's slice assignment is slow to run and slower to compile."""
+    for i in range(len(source)):
+        target[i] = source[i]

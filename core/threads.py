@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -57,3 +59,11 @@ def thread_map(
         if not helper.cancel():
             helper.result()
     return [results[position] for position in range(len(items))]
+
+
+def map_rows(
+    work: Callable[[np.ndarray], Result], rows: np.ndarray, batch: int, threads: int | None
+) -> list[Result]:
+    """`work` on batches of rows. One thread takes them in few calls, since calls hold the GIL."""
+    batch = batch if threads != 1 and available_cores() > 1 else max(batch, 64)
+    return thread_map(work, [rows[k : k + batch] for k in range(0, len(rows), batch)], threads)

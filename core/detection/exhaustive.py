@@ -3,11 +3,10 @@
 import numpy as np
 from scipy.ndimage import maximum_filter
 
+from passerby.detection.grids import covering_grids, grid_boxes
 from passerby.detection.pyramid import Pyramid
 from passerby.detection.spcov_scorer import SpCovScorer
 from passerby.detection.suppression import Scored, merge
-from passerby.detection.window import Grid
-from passerby.features.pooling import CELL
 from passerby.threads import thread_map
 
 SCALES_PER_OCTAVE = 8
@@ -20,11 +19,12 @@ def propose_exhaustively(
 ) -> Scored:
     """The best local maxima of the scorer's own score, merged, best first."""
 
-    def peaks(grid: Grid) -> Scored:
+    def peaks(grid: np.ndarray) -> Scored:
         scores = scorer.score_grid(pyramid, grid)
-        rows, columns = np.nonzero(scores == maximum_filter(scores, 3))
-        found = Scored(grid.boxes(rows, columns), scores[rows, columns].astype(float))
+        places = np.flatnonzero(scores == maximum_filter(scores, 3))
+        boxes = grid_boxes(scorer.window.frame, grid, scorer.step, places, scores.shape[1])
+        found = Scored(boxes, scores.ravel()[places].astype(float))
         return found.best_first().take(slice(_PEAKS_PER_TILE))
 
-    grids = list(pyramid.grids(scorer.window, heights, SCALES_PER_OCTAVE, (CELL, CELL), _TILE))
+    grids = list(covering_grids(pyramid, scorer.window, heights, SCALES_PER_OCTAVE, scorer.step, _TILE))
     return merge(Scored.join(thread_map(peaks, grids, threads)), iou=0.6, softness=1.0)

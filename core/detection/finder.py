@@ -9,7 +9,7 @@ from passerby.detection.spcov_scorer import SpCovScorer
 from passerby.detection.suppression import Scored, suppress
 from passerby.parts import Part
 from passerby.scoring.calibration import Calibration
-from passerby.threads import thread_map
+from passerby.threads import map_rows
 
 _BATCH = 8
 
@@ -18,8 +18,9 @@ class Finder(Part):
     label: str = Field(min_length=1, max_length=200)
     proposer: Proposer
     scorer: SpCovScorer | None = None
-    # Beyond every candidate with a positive score, this many more get a closer look.
+    # Beyond every candidate that scores above `likely_score`, this many more get a closer look.
     doubtful_candidates: int = Field(24, ge=0, le=1000)
+    likely_score: float = 0.0
     cascade_weight: float = Field(1.0, ge=0, le=1e3)
     nms_threshold: float = Field(0.65, gt=0, le=1)
     calibration: Calibration = Calibration()
@@ -56,10 +57,9 @@ class Finder(Part):
 
     def shortlist(self, candidates: Scored) -> Scored:
         """Of candidates ordered best first, those that the strong method will score."""
-        likely = np.count_nonzero(candidates.scores > 0)
+        likely = np.count_nonzero(candidates.scores > self.likely_score)
         return candidates.take(slice(likely + self.doubtful_candidates))
 
 
 def _score(scorer: SpCovScorer, pyramid: Pyramid, boxes: np.ndarray, threads: int | None) -> Scored:
-    batches = [boxes[start : start + _BATCH] for start in range(0, len(boxes), _BATCH)]
-    return Scored.join(thread_map(lambda b: scorer.score_boxes(pyramid, b), batches, threads))
+    return Scored.join(map_rows(lambda b: scorer.score_boxes(pyramid, b), boxes, _BATCH, threads))

@@ -6,26 +6,27 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from passerby.detection import refinement
-from passerby.detection.pyramid import Pyramid
+from passerby.detection.grids import covering_grids, grid_boxes, render_box, render_grid
+from passerby.detection.pyramid import Levels, Pyramid
 from passerby.detection.suppression import Scored, merge
-from passerby.detection.window import Grid, Window
+from passerby.detection.window import Frame, Window
 from passerby.features.channels import CELL_HEIGHT, CELL_WIDTH, MARGIN, basic_channels
+from passerby.jit import kernel
 from passerby.parts import Part, require
-from passerby.scoring.cascade import SoftCascade
-from passerby.scoring.trees import Trees
-from passerby.threads import thread_map
+from passerby.scoring.cascade import Cascade, SoftCascade, copy_window, scan_planes
+from passerby.scoring.trees import Forest, Trees, sum_leaves
+from passerby.threads import map_rows
 
 _STEP = (CELL_HEIGHT, CELL_WIDTH)
 _TILE = (144, 512)
 _EDGE_ROWS, _EDGE_COLUMNS = MARGIN // CELL_HEIGHT, MARGIN // CELL_WIDTH
+_HIT = 9  # numbers for each surviving window: its box, its score and the box's corrections
 
 
 def basic_windows(pyramid: Pyramid, window: Window, boxes: np.ndarray) -> np.ndarray:
     """The basic channels of the window around each box, as the scan would see them."""
     windows = np.empty((len(boxes), *window.basic_cells), np.uint8)
-    for cells, box in zip(windows, boxes, strict=True):
-        planes = basic_channels(*pyramid.render(Grid.single(window, box), MARGIN))
-        cells[:] = planes[:, _EDGE_ROWS:-_EDGE_ROWS, _EDGE_COLUMNS:-_EDGE_COLUMNS]
+    _fill_windows(pyramid.levels, window.frame, np.ascontiguousarray(boxes), windows)
     return windows
 
 
@@ -35,7 +36,7 @@ class Proposer(Part):
     window: Window
     scales_per_octave: int = Field(ge=1, le=16)
     cascade: SoftCascade
-    refiner: Trees | None = None
+    refiner: Trees
     merge_iou: float = Field(0.6, gt=0, le=1)
     merge_softness: float = Field(2.0, ge=0.01, le=100)
 
@@ -43,9 +44,8 @@ class Proposer(Part):
     def _check(self) -> Self:
         cells = self.window.basic_cells
         require(self.cascade.gate.window == cells, "the cascade does not fit the window")
-        if self.refiner is not None:
-            require(self.refiner.window == cells, "the refiner does not fit the window")
-            require(self.refiner.outputs == refinement.OUTPUTS, "the refiner needs four outputs")
+        require(self.refiner.window == cells, "the refiner does not fit the window")
+        require(self.refiner.outputs == refinement.OUTPUTS, "the refiner needs four outputs")
         return self
 
     def propose(
@@ -58,21 +58,42 @@ class Proposer(Part):
         self, pyramid: Pyramid, heights: tuple[float, float], threads: int | None = 1
     ) -> Scored:
         """Every window that survives the cascade, refined."""
-        grids = list(pyramid.grids(self.window, heights, self.scales_per_octave, _STEP, _TILE))
-        parts = thread_map(lambda grid: self._scan_grid(pyramid, grid), grids, threads)
-        hits = [part for part in parts if part is not None]
-        if not hits:
-            return Scored()
-        boxes, scores, corrections = map(np.concatenate, zip(*hits, strict=True))
-        return Scored(refinement.corrected(boxes, corrections), scores.astype(float))
+        grids = covering_grids(pyramid, self.window, heights, self.scales_per_octave, _STEP, _TILE)
+        model = self.window.frame, self.cascade.arrays, self.refiner.arrays
+        parts = map_rows(lambda some: _scan(pyramid.levels, some, *model), grids, 1, threads)
+        hits = np.concatenate([np.empty((0, _HIT)), *parts])
+        return Scored(refinement.corrected(hits[:, :4], hits[:, 5:]), hits[:, 4])
 
-    def _scan_grid(self, pyramid: Pyramid, grid: Grid) -> tuple[np.ndarray, ...] | None:
-        planes = basic_channels(*pyramid.render(grid, MARGIN))
+
+@kernel
+def _scan(
+    levels: Levels, grids: np.ndarray, frame: Frame, cascade: Cascade, refiner: Forest
+) -> np.ndarray:
+    hits, count = np.empty(256 * _HIT), 0
+    for g in range(len(grids)):
+        grid = grids[g]
+        planes = basic_channels(*render_grid(levels, frame, grid, _STEP, np.int64(MARGIN)))
+        stride = planes.shape[2]
+        first = _EDGE_ROWS * stride + _EDGE_COLUMNS
+        starts, scores, windows = scan_planes(planes, first, (int(grid[3]), int(grid[4])), cascade)
+        boxes = grid_boxes(frame, grid, _STEP, starts - first, stride)
+        corrections = sum_leaves(windows.reshape(-1), np.arange(len(starts)) * windows.shape[1], refiner)
+        if (count + len(starts)) * _HIT > len(hits):
+            full, hits = hits, np.empty(2 * (count + len(starts)) * _HIT)
+            for i in range(count * _HIT):
+                hits[i] = full[i]
+        for i in range(len(starts)):
+            hit = hits[count * _HIT :]
+            hit[4] = scores[i]
+            for side in range(4):
+                hit[side], hit[5 + side] = boxes[i, side], corrections[i, side]
+            count += 1
+    return hits[: count * _HIT].reshape(count, _HIT)
+
+
+@kernel
+def _fill_windows(levels: Levels, frame: Frame, boxes: np.ndarray, windows: np.ndarray) -> None:
+    for i in range(len(boxes)):
+        planes = basic_channels(*render_box(levels, frame, boxes[i], np.int64(MARGIN)))
         first = _EDGE_ROWS * planes.shape[2] + _EDGE_COLUMNS
-        starts, scores = self.cascade.scan(planes, first, (grid.rows, grid.columns))
-        if not len(starts):
-            return None
-        boxes = grid.boxes(*np.divmod(starts - first, planes.shape[2]))
-        if self.refiner is None:
-            return boxes, scores, np.zeros_like(boxes)
-        return boxes, scores, self.refiner.predict_at(planes, starts)
+        copy_window(planes, first, windows.shape[1:], windows[i].reshape(-1))

@@ -1,17 +1,19 @@
 """The strong stage of the sp-Cov method: boosted trees over the pooled channels."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from passerby.boxes import with_aspect
 from passerby.detection import refinement
-from passerby.detection.pyramid import Pyramid
+from passerby.detection.grids import Step, render_box, render_grid
+from passerby.detection.pyramid import Levels, Pyramid
 from passerby.detection.suppression import Scored
-from passerby.detection.window import Grid, Window
-from passerby.features.pooled import PooledFeatures
+from passerby.detection.window import Frame, Window
+from passerby.features.pooled import PooledFeatures, Settings, pooled_channels
 from passerby.features.pooling import CELL
+from passerby.jit import kernel
 from passerby.parts import Part, require
 from passerby.scoring.trees import Trees
 
@@ -26,12 +28,23 @@ def pooled_windows(
 ) -> np.ndarray:
     """The pooled channels of the window around each box."""
     windows = np.empty((len(boxes), *pooled_cells(window, features)), np.uint8)
-    for cells, box in zip(windows, boxes, strict=True):
-        cells[:] = features.compute(*pyramid.render(Grid.single(window, box), features.margin))
+    boxes = np.ascontiguousarray(boxes)
+    _fill_windows(pyramid.levels, window.frame, boxes, features.settings, windows)
     return windows
 
 
+@kernel
+def _fill_windows(
+    levels: Levels, frame: Frame, boxes: np.ndarray, settings: Settings, windows: np.ndarray
+) -> None:
+    for i in range(len(boxes)):
+        grey, luv = render_box(levels, frame, boxes[i], settings.margin)
+        pooled_channels(grey, luv, settings, windows[i])
+
+
 class SpCovScorer(Part):
+    step: ClassVar[Step] = (CELL, CELL)  # of the exhaustive search
+
     method: Literal["sp-cov"] = "sp-cov"
     window: Window
     features: PooledFeatures
@@ -56,8 +69,12 @@ class SpCovScorer(Part):
             boxes = refinement.corrected(framed, self.refiner.predict(windows))
         return Scored(boxes, self.trees.predict(windows)[:, 0].astype(float))
 
-    def score_grid(self, pyramid: Pyramid, grid: Grid) -> np.ndarray:
-        """The score of every window in a grid whose step is one cell, shape (rows, columns)."""
-        planes = self.features.compute(*pyramid.render(grid, self.features.margin))
-        starts = np.arange(grid.rows)[:, None] * planes.shape[2] + np.arange(grid.columns)
+    def score_grid(self, pyramid: Pyramid, grid: np.ndarray) -> np.ndarray:
+        """The score of every window in a grid with this scorer's step, shape (rows, columns)."""
+        margin = self.features.margin
+        grey, luv = render_grid(pyramid.levels, self.window.frame, grid, self.step, margin)
+        cells = ((side - 2 * margin) // CELL for side in grey.shape)
+        planes = np.empty((self.features.channels, *cells), np.uint8)
+        pooled_channels(grey, luv, self.features.settings, planes)
+        starts = np.arange(int(grid[3]))[:, None] * planes.shape[2] + np.arange(int(grid[4]))
         return self.trees.predict_at(planes, starts.ravel()).reshape(starts.shape)

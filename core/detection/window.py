@@ -3,11 +3,19 @@
 import math
 from typing import NamedTuple, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from passerby.features.channels import CELL_HEIGHT, CELL_WIDTH, CHANNELS
 from passerby.parts import Part, require
+
+
+class Frame(NamedTuple):
+    """`Window` as kernels take it."""
+
+    width: int
+    height: int
+    box_width: float
+    box_height: float
 
 
 class Window(Part):
@@ -45,28 +53,6 @@ class Window(Part):
         """The shape of the window's basic channels."""
         return CHANNELS, self.height // CELL_HEIGHT, self.width // CELL_WIDTH
 
-
-class Grid(NamedTuple):
-    """Equally spaced windows of one size. Lengths without a unit are in window pixels."""
-
-    window: Window
-    x: float  # the first window's centre, in image pixels
-    y: float
-    zoom: float  # image pixels to a window pixel
-    rows: int = 1
-    columns: int = 1
-    step: tuple[int, int] = (CELL_HEIGHT, CELL_WIDTH)
-
-    @classmethod
-    def single(cls, window: Window, box: np.ndarray) -> "Grid":
-        """The one window that frames `box`."""
-        x, y, _, height = box.tolist()
-        return cls(window, x, y, height / window.box_height)
-
-    def boxes(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """The object boxes of the windows at these rows and columns."""
-        boxes = np.empty((len(rows), 4))
-        boxes[:, 0] = columns * (self.step[1] * self.zoom) + self.x
-        boxes[:, 1] = rows * (self.step[0] * self.zoom) + self.y
-        boxes[:, 2:] = self.window.box_width * self.zoom, self.window.box_height * self.zoom
-        return boxes
+    @property
+    def frame(self) -> Frame:
+        return Frame(self.width, self.height, self.box_width, self.box_height)

@@ -12,7 +12,7 @@ wrap around at the ends of rows, so only cells at least MARGIN pixels inside are
 
 import numpy as np
 
-from passerby.jit import helper, kernel, to_byte
+from passerby.jit import copy_bytes, helper, kernel, to_byte
 
 CHANNELS = 10
 ORIENTATIONS = 6
@@ -32,14 +32,11 @@ _UNIT = 8 * CELL_HEIGHT
 
 @kernel
 def basic_channels(grey: np.ndarray, luv: np.ndarray) -> np.ndarray:
-    """Channels (10, rows, columns) from LUV cells (rows, columns, 3) and their grey pixels."""
-    rows, columns = luv.shape[:2]
+    """Channels (10, rows, columns) from LUV cells (3, rows, columns) and their grey pixels."""
+    rows, columns = luv.shape[1:]
     cells = rows * columns
     channels = np.zeros((CHANNELS, cells), np.uint8)
-    colours = luv.reshape(-1)
-    lightness, u, v = channels[0], channels[1], channels[2]
-    for i in range(cells):
-        lightness[i], u[i], v[i] = colours[3 * i], colours[3 * i + 1], colours[3 * i + 2]
+    copy_bytes(luv.reshape(-1), channels.reshape(-1))
 
     gx = np.empty((CELL_HEIGHT, cells * CELL_WIDTH), np.int16)
     gy = np.empty((CELL_HEIGHT, cells * CELL_WIDTH), np.int16)

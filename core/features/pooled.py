@@ -1,15 +1,28 @@
 """The sp-Cov paper's whole stack of channels on a 4-pixel grid."""
 
-from typing import Annotated, Literal, Self
+from functools import cached_property
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from passerby.features import channels as basic
+from passerby.features.channels import CHANNELS, MARGIN, basic_channels
 from passerby.features.pooling import CELL, Layout
 from passerby.features.spcov import IMAGE_MAPS, STATISTICS, spcov_channels
 from passerby.features.splbp import PATTERNS, splbp_channels
+from passerby.jit import kernel
 from passerby.parts import Part, require
+
+
+class Settings(NamedTuple):
+    """`PooledFeatures` as kernels take it."""
+
+    patches: np.ndarray
+    stride: int
+    margin: int
+    pool: int
+    average: bool
+    lbp: bool
 
 
 class PooledFeatures(Part):
@@ -28,33 +41,36 @@ class PooledFeatures(Part):
 
     @property
     def channels(self) -> int:
-        return self._covariance_end + 2 * PATTERNS * self.lbp
-
-    @property
-    def _covariance_end(self) -> int:
-        return basic.CHANNELS + IMAGE_MAPS + len(STATISTICS) * len(self.patches)
+        return CHANNELS + IMAGE_MAPS + len(STATISTICS) * len(self.patches) + 2 * PATTERNS * self.lbp
 
     @property
     def margin(self) -> int:
         """Pixels of context that an image needs on each side of its cells."""
         reach = self.patches[-1] + self.pool_size - self.patch_stride - CELL
-        return max(basic.MARGIN, -(-reach // (2 * CELL)) * CELL)
+        return max(MARGIN, -(-reach // (2 * CELL)) * CELL)
 
-    def compute(self, grey: np.ndarray, luv: np.ndarray) -> np.ndarray:
-        """Bytes (channels, rows, columns) for the cells inside the margin.
-
-        The arguments are those of `basic_channels`; `grey`'s sides are multiples of 4.
-        """
-        margin, stride = self.margin, self.patch_stride
-        rows, columns = ((side - 2 * margin) // CELL for side in grey.shape)
-        stack = np.empty((self.channels, rows, columns), np.uint8)
-        edge = margin // CELL
-        narrow = basic.basic_channels(grey, luv)[:, edge:-edge, 2 * edge : -2 * edge]
-        stack[: basic.CHANNELS] = (narrow[..., ::2] >> 1) + (narrow[..., 1::2] >> 1)
+    @cached_property
+    def settings(self) -> Settings:
         average = self.pooling == "average"
-        layout = Layout(stride, grey.shape[1] // stride, margin, self.pool_size, average)
-        end = self._covariance_end
-        spcov_channels(grey, np.array(self.patches), layout, stack[basic.CHANNELS : end])
-        if self.lbp:
-            splbp_channels(grey, layout, stack[end:])
-        return stack
+        return Settings(
+            np.array(self.patches), self.patch_stride, self.margin, self.pool_size, average, self.lbp
+        )
+
+
+@kernel
+def pooled_channels(grey: np.ndarray, luv: np.ndarray, how: Settings, stack: np.ndarray) -> None:
+    """Fill `stack` (channels, rows, columns) for the cells inside the margin.
+
+    `grey` and `luv` are as for `basic_channels`; `grey`'s sides are multiples of 4.
+    """
+    narrow, edge = basic_channels(grey, luv), how.margin // CELL
+    for channel in range(CHANNELS):
+        for y in range(stack.shape[1]):
+            pairs, row = narrow[channel, edge + y, 2 * edge :], stack[channel, y]
+            for x in range(len(row)):
+                row[x] = (pairs[2 * x] >> 1) + (pairs[2 * x + 1] >> 1)
+    layout = Layout(how.stride, grey.shape[1] // how.stride, how.margin, how.pool, how.average)
+    end = CHANNELS + IMAGE_MAPS + len(STATISTICS) * len(how.patches)
+    spcov_channels(grey, how.patches, layout, stack[CHANNELS:end])
+    if how.lbp:
+        splbp_channels(grey, layout, stack[end:])

@@ -4,6 +4,7 @@ A node compares the mean of two cells, or half their difference, with a threshol
 cell twice gives the usual single-feature test.
 """
 
+import math
 from typing import Self
 
 import numpy as np
@@ -15,9 +16,10 @@ from passerby.parts import Bytes, Floats, Indices, Part, require
 MEAN, DIFFERENCE = 0, 255
 MAX_DEPTH = 8
 MAX_LEAF = 1e3
+_TREES_AT_ONCE = 64
 
-# What kernels take: offsets (trees, nodes, 2), flips and thresholds (trees, nodes).
-Nodes = tuple[np.ndarray, np.ndarray, np.ndarray]
+# What kernels take: the cells, flips, thresholds and leaves of `Trees`.
+Forest = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 class Trees(Part):
@@ -49,44 +51,44 @@ class Trees(Part):
     def outputs(self) -> int:
         return self.leaves.shape[2]
 
-    def nodes(self, shape: tuple[int, ...]) -> Nodes:
-        """The nodes, addressing a window that starts at zero in flat planes of `shape`."""
-        if shape == self.window:
-            return self.cells, self.flips, self.thresholds
-        return _offsets(self.cells, self.window, shape), self.flips, self.thresholds
+    @property
+    def arrays(self) -> Forest:
+        return self.cells, self.flips, self.thresholds, self.leaves
 
     def predict(self, windows: np.ndarray) -> np.ndarray:
         """The trees' sum for a stack of windows, shape (windows, outputs)."""
-        return sum_leaves(*_flat(windows, self.window), self.nodes(self.window), self.leaves)
+        return sum_leaves(*self._flat(windows), self.arrays)
 
     def predict_at(self, planes: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """The trees' sum for the windows that begin at the flat positions `starts`."""
-        return sum_leaves(planes.reshape(-1), starts, self.nodes(planes.shape), self.leaves)
+        moved = addressing(self.arrays, len(self), self.window, planes.shape)
+        return sum_leaves(planes.reshape(-1), starts, moved)
 
     def votes(self, windows: np.ndarray) -> np.ndarray:
         """Each tree's first output for a stack of windows, shape (windows, trees)."""
-        return _votes(*_flat(windows, self.window), self.nodes(self.window), self.leaves)
+        return _votes(*self._flat(windows), self.arrays)
 
-
-def _flat(windows: np.ndarray, shape: tuple[int, int, int]) -> tuple[np.ndarray, np.ndarray]:
-    require(windows.shape[1:] == shape, f"expected windows of shape {shape}")
-    size = shape[0] * shape[1] * shape[2]
-    return np.ascontiguousarray(windows).reshape(-1), np.arange(len(windows)) * size
+    def _flat(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        require(windows.shape[1:] == self.window, f"expected windows of shape {self.window}")
+        starts = np.arange(len(windows)) * math.prod(self.window)
+        return np.ascontiguousarray(windows).reshape(-1), starts
 
 
 @kernel
-def _offsets(cells: np.ndarray, window: tuple[int, ...], shape: tuple[int, ...]) -> np.ndarray:
+def addressing(trees: Forest, count: int, window: tuple[int, ...], shape: tuple[int, ...]) -> Forest:
+    """The first `count` trees, reading a window that starts at zero in flat planes of `shape`."""
     table = np.empty(window[0] * window[1] * window[2], np.uint32)
     for channel in range(window[0]):
         for y in range(window[1]):
             row, start = (channel * window[1] + y) * window[2], (channel * shape[1] + y) * shape[2]
             for x in range(window[2]):
                 table[index(row + x)] = start + x
-    offsets = np.empty(cells.shape, np.uint32)
+    cells, flips, thresholds, leaves = trees
+    offsets = np.empty(cells[:count].shape, np.uint32)
     flat_cells, flat_offsets = cells.reshape(-1), offsets.reshape(-1)
-    for i in range(len(flat_cells)):
+    for i in range(len(flat_offsets)):
         flat_offsets[i] = table[flat_cells[i]]
-    return offsets
+    return offsets, flips[:count], thresholds[:count], leaves[:count]
 
 
 @inlined
@@ -96,47 +98,59 @@ def pair_value(first: np.uint8, second: np.uint8, flip: np.uint8) -> np.uint8:
 
 
 @inlined
-def leaf_of(data: np.ndarray, start: int, nodes: Nodes, tree: int) -> np.uintp:
-    """The leaf that the window at `start` reaches."""
-    offsets, flips, thresholds = nodes
-    count, node, t = index(flips.shape[1]), index(0), index(tree)
-    width = 1
-    while width <= flips.shape[1]:  # by depth, not by node, so that the branch is predictable
-        first = data[index(start) + offsets[t, node, 0]]
-        second = data[index(start) + offsets[t, node, 1]]
-        right = pair_value(first, second, flips[t, node]) > thresholds[t, node]
-        node = node + node + index(1) + index(right)
+def child_of(data: np.ndarray, start: int, trees: Forest, tree: int, node: int) -> np.uintp:
+    """The node that the window at `start` goes on to."""
+    cells, flips, thresholds, t, n = trees[0], trees[1], trees[2], index(tree), index(node)
+    first, second = data[index(start) + cells[t, n, 0]], data[index(start) + cells[t, n, 1]]
+    return n + n + index(1) + index(pair_value(first, second, flips[t, n]) > thresholds[t, n])
+
+
+@inlined
+def descend(data: np.ndarray, start: int, trees: Forest, first: int, reached: np.ndarray) -> None:
+    """The leaf that one window reaches in each of len(reached) trees, from tree `first` on.
+
+    The trees go down a level together, so that the CPU never waits for one tree's next node.
+    """
+    nodes, width = trees[1].shape[1], 2
+    for k in range(len(reached)):
+        reached[k] = child_of(data, start, trees, first + k, 0)
+    while width <= nodes:
+        for k in range(len(reached)):
+            reached[k] = child_of(data, start, trees, first + k, reached[k])
         width *= 2
-    return node - count
+    for k in range(len(reached)):
+        reached[k] -= nodes
 
 
 @kernel
-def sum_leaves(data: np.ndarray, starts: np.ndarray, nodes: Nodes, leaves: np.ndarray) -> np.ndarray:
-    sums = np.zeros((len(starts), leaves.shape[2]), np.float32)
-    _add_leaves(data, starts, nodes, leaves, sums)
+def sum_leaves(data: np.ndarray, starts: np.ndarray, trees: Forest) -> np.ndarray:
+    sums = np.zeros((len(starts), trees[3].shape[2]), np.float32)
+    _add_leaves(data, starts, trees, sums, np.empty(_TREES_AT_ONCE, np.uint32))
     return sums
 
 
 @helper
 def _add_leaves(
-    data: np.ndarray, starts: np.ndarray, nodes: Nodes, leaves: np.ndarray, sums: np.ndarray
+    data: np.ndarray, starts: np.ndarray, trees: Forest, sums: np.ndarray, spare: np.ndarray
 ) -> None:
-    # A few windows at a time keeps both them and the current tree in the cache.
-    for first in range(0, len(starts), 8):
-        for tree in range(len(leaves)):
-            for w in range(first, min(first + 8, len(starts))):
-                leaf = leaf_of(data, starts[index(w)], nodes, tree)
-                if leaves.shape[2] == 1:
-                    sums[index(w), 0] += leaves[tree, leaf, 0]
-                else:
-                    for output in range(leaves.shape[2]):
-                        sums[index(w), output] += leaves[tree, leaf, output]
+    leaves = trees[3]
+    for first in range(0, len(leaves), len(spare)):
+        reached = spare[: len(leaves) - first]
+        for w in range(len(starts)):
+            descend(data, starts[w], trees, first, reached)
+            for output in range(leaves.shape[2]):
+                total = sums[w, output]
+                for k in range(len(reached)):
+                    total += leaves[index(first + k), reached[k], output]
+                sums[w, output] = total
 
 
 @kernel
-def _votes(data: np.ndarray, starts: np.ndarray, nodes: Nodes, leaves: np.ndarray) -> np.ndarray:
-    votes = np.empty((len(starts), len(leaves)), np.float32)
+def _votes(data: np.ndarray, starts: np.ndarray, trees: Forest) -> np.ndarray:
+    leaves = trees[3]
+    votes, reached = np.empty((len(starts), len(leaves)), np.float32), np.empty(len(leaves), np.uint32)
     for w in range(len(starts)):
+        descend(data, starts[w], trees, 0, reached)
         for tree in range(len(leaves)):
-            votes[w, tree] = leaves[tree, leaf_of(data, starts[w], nodes, tree), 0]
+            votes[w, tree] = leaves[tree, reached[tree], 0]
     return votes

@@ -12,7 +12,7 @@ from pydantic import Field
 from passerby.jit import index, kernel
 from passerby.parts import Part
 from passerby.progress import Progress, silent
-from passerby.scoring.trees import MAX_DEPTH, Trees, leaf_of
+from passerby.scoring.trees import MAX_DEPTH, Trees, child_of
 from passerby.training.examples import Examples
 from passerby.training.splits import draw_tests, grow_tree
 
@@ -139,10 +139,12 @@ def _leaves_reached(
 ) -> np.ndarray:
     offsets = (pairs * values.shape[1]).astype(np.uint64).reshape(1, -1, 2)
     nodes = offsets, flips.reshape(1, -1), thresholds.reshape(1, -1)
-    data, reached = values.reshape(-1), np.empty(end - start, np.intp)
-    for i in range(end - start):
-        reached[i] = leaf_of(data, start + i, nodes, 0)
-    return reached
+    data, reached, width = values.reshape(-1), np.zeros(end - start, np.intp), 1
+    while width <= len(flips):
+        for i in range(end - start):
+            reached[i] = child_of(data, start + i, nodes, 0, reached[i])
+        width *= 2
+    return reached - len(flips)
 
 
 @kernel

@@ -5,6 +5,7 @@ from pydantic import Field, PositiveInt
 
 from passerby.detection.proposals import Proposer, basic_windows
 from passerby.detection.pyramid import Pyramid
+from passerby.detection.refinement import OUTPUTS
 from passerby.features.channels import CELL_HEIGHT, CELL_WIDTH
 from passerby.parts import Part
 from passerby.scoring.cascade import GATE_SCALE, MAX_GATE_TREES, SoftCascade
@@ -58,9 +59,9 @@ def train_proposer(views: Views, held_back: Views, recipe: CascadeRecipe) -> Pro
 
     def proposer() -> Proposer:
         gate = booster.trees(slice(recipe.gate_trees))
-        trees = booster.trees(slice(len(gate), None)) if len(booster) > len(gate) else _idle(gate)
+        trees = booster.trees(slice(len(gate), None)) if len(booster) > len(gate) else _idle(gate, 1)
         cascade = with_floors(gate, trees, unseen, recipe.gate_loss, recipe.floor_loss)
-        return Proposer(window=window, scales_per_octave=recipe.scales_per_octave, cascade=cascade)
+        return Proposer(window=window, scales_per_octave=recipe.scales_per_octave, cascade=cascade, refiner=_idle(gate, OUTPUTS))
 
     def mine(task: str, hardest_first: bool) -> None:
         so_far = proposer()
@@ -112,7 +113,7 @@ def _unseen_objects(harvest: Harvest, choose: Choose) -> np.ndarray:
     return examples.values[:, : len(examples)].T.reshape(-1, *examples.window).copy()
 
 
-def _idle(gate: Trees) -> Trees:
-    """One tree that adds nothing, for a cascade that is only a gate so far."""
+def _idle(gate: Trees, outputs: int) -> Trees:
+    """One tree that adds nothing, in place of those not trained yet."""
     first = {name: getattr(gate, name)[:1] for name in ("cells", "flips", "thresholds")}
-    return gate.but(**first, leaves=np.zeros_like(gate.leaves[:1]))
+    return gate.but(**first, leaves=np.zeros((1, 4, outputs), np.float32))

@@ -36,6 +36,8 @@ class Harvest(NamedTuple):
     ) -> None:
         """Add at most `count` windows, shared among `images` views. `choose` puts the best first."""
         scenes = self.views.complete
+        # The worst false alarms are parts and groups of real objects, so their scenes count thrice.
+        scenes += 2 * [scene for scene in scenes if len(scene.objects(self.views.class_id))]
         images = min(images, MAX_VIEWS_OF_A_SCENE * len(scenes))
         quota, goal = math.ceil(2 * count / images), len(examples) + count
 

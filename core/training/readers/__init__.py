@@ -1,5 +1,5 @@
-"""Annotation formats."""
+"""Annotation formats: COCO, Pascal VOC, YOLO and a folder for each class."""
 
-from passerby.training.readers.coco import read_coco as read_dataset
+from passerby.training.readers.layouts import read_data, read_dataset
 
-__all__ = ["read_dataset"]
+__all__ = ["read_data", "read_dataset"]

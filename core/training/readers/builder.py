@@ -36,7 +36,9 @@ class DatasetBuilder:
     ) -> None:
         usable = []
         for box in boxes:
-            if all(map(math.isfinite, box.xywh)) and min(box.xywh[2:]) > 0:
+            if not box.label:
+                self.skip(path, f"a box has no label: {list(box.xywh)}")
+            elif all(map(math.isfinite, box.xywh)) and min(box.xywh[2:]) > 0:
                 usable.append(box)
             else:
                 self.skip(path, f"a '{box.label}' box has no area: {list(box.xywh)}")
@@ -51,9 +53,17 @@ class DatasetBuilder:
             )
         )
 
-    def build(self, ids: dict[str, int] | None = None, min_height: float | None = None) -> Dataset:
+    def build(
+        self,
+        ids: dict[str, int] | None = None,
+        min_height: float | None = None,
+        *,
+        sort_labels: bool = False,
+    ) -> Dataset:
+        """Sorting gives the splits of a set that does not number its classes the same numbers."""
         category_ids = tuple(ids[label] if ids else k + 1 for label, k in self.labels.items())
-        return Dataset(self.scenes, tuple(self.labels), category_ids, min_height, self.skipped)
+        dataset = Dataset(self.scenes, tuple(self.labels), category_ids, min_height, self.skipped)
+        return dataset.with_labels(sorted(self.labels)) if sort_labels else dataset
 
     def _class_id(self, label: str) -> int:
         return self.labels.setdefault(label, len(self.labels))

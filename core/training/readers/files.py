@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
 from passerby.errors import DataError
+from passerby.files import files_below
+from passerby.images import SUFFIXES
 
 
 def read_bytes(path: Path) -> bytes:
@@ -22,6 +24,15 @@ def read_text(path: Path) -> str:
     if "\0" in text:
         raise DataError(f"{path} is not UTF-8 text: save it with that encoding")
     return text
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines that are not blank, stripped."""
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+
+
+def images_below(folder: Path) -> list[Path]:
+    return list(files_below(folder, SUFFIXES))
 
 
 def folded(name: str) -> str:
@@ -46,6 +57,19 @@ class FileFinder:
                 if (path := self.child(folder, *wanted)) and path.is_file():
                     return path
         return None
+
+    def locate(self, name: str, folders: Iterable[Path]) -> Path | None:
+        """A file or folder named from another machine: by the longest end of its path that fits."""
+        parts, folders = PureWindowsPath(name).parts or (".",), list(folders)
+        tails = (parts[start:] for start in range(len(parts)))
+        found = (self.child(folder, *tail) for tail in tails for folder in folders)
+        return Path(name) if Path(name).is_absolute() and Path(name).exists() else next(filter(None, found), None)
+
+    def image(self, stem: str, folders: Iterable[Path]) -> Path | None:
+        """The image with this name, whatever its extension."""
+        listings = map(self._listing, folders)
+        found = (names.get(folded(stem) + suffix) for names in listings for suffix in sorted(SUFFIXES))
+        return next((paths[0] for paths in found if paths), None)
 
     def child(self, folder: Path, *parts: str) -> Path | None:
         """The one entry below `folder` whose path is spelt like `parts`."""

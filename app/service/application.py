@@ -1,0 +1,93 @@
+"""Assembling and running the service."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from passerby.app.catalog import UnknownModelError
+from passerby.app.service import deepstack, routes
+from passerby.app.service.observing import Metrics, Observer
+from passerby.app.service.state import Service
+from passerby.app.settings import Settings
+from passerby.errors import ImageTooLargeError, OptionError, PasserbyError, explain
+
+_PAGE = Path(__file__).parents[1] / "page"
+_PAGE_FILES = {"/": "index.html", "/page.js": "page.js", "/page.css": "page.css"}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:",
+    "Cache-Control": "no-cache",
+}
+_STATUSES = {UnknownModelError: 404, ImageTooLargeError: 413, OptionError: 422}
+_CLIENT_LEFT = 499
+
+
+def create_app(settings: Settings | None = None, *model_files: Path) -> FastAPI:
+    service = Service(settings or Settings.read(), *model_files)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        service.warm_up()
+        yield
+        service.workers.close()
+
+    app = FastAPI(
+        title="Passerby",
+        summary="Finds people in images on a plain CPU.",
+        version=version("passerby"),
+        lifespan=lifespan,
+        redoc_url=None,
+    )
+    app.state.service = service
+    app.state.metrics = Metrics(lambda: service.workers.admitted)
+    app.add_middleware(Observer, metrics=app.state.metrics)
+    for router in (routes.guarded, routes.public, deepstack.router):
+        app.include_router(router)
+    for path in _PAGE_FILES:
+        app.add_api_route(path, _page, include_in_schema=False)
+    for kind in (PasserbyError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, _error_reply)
+    return app
+
+
+def serve(settings: Settings, *model_files: Path) -> None:
+    """Run until a signal arrives, then finish the requests in flight."""
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # it would log body bytes
+    uvicorn.run(
+        create_app(settings, *model_files),
+        host=settings.host,
+        port=settings.port,
+        log_config=None,
+        access_log=False,
+        ws="none",
+        timeout_keep_alive=75,  # beyond a proxy's usual 60 s, so that it closes first
+    )
+
+
+async def _page(request: Request) -> FileResponse:
+    return FileResponse(_PAGE / _PAGE_FILES[request.scope["route"].path], headers=_PAGE_HEADERS)
+
+
+async def _error_reply(request: Request, error: Exception) -> JSONResponse:
+    status, cause, headers = 500, "the service failed: its log has the cause", None
+    if isinstance(error, HTTPException):
+        status, cause, headers = error.status_code, error.detail, error.headers
+    elif isinstance(error, PasserbyError):
+        status, cause = _STATUSES.get(type(error), 400), str(error)
+    elif isinstance(error, RequestValidationError):
+        status, cause = 422, explain(error)
+    elif isinstance(error, ClientDisconnect):
+        status, cause = _CLIENT_LEFT, "the client left"
+    if request.scope["path"].startswith(deepstack.PREFIX):
+        status = 400 if status in (413, 422) else status
+        return JSONResponse({"success": False, "error": cause}, status, headers)
+    return JSONResponse({"error": cause}, status, headers)
