@@ -2,15 +2,13 @@
 
 import threading
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import BaseModel
 
 from passerby import Classifier, Detector, ModelError, bundled_models, load
-from passerby.loading import SUFFIX
+from passerby.loading import SUFFIX, Kind
 from passerby.model_file import read_model
-
-Kind = TypeVar("Kind", Detector, Classifier)
 
 
 class UnknownModelError(ModelError):

@@ -7,14 +7,18 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from passerby import Detector
 from passerby.app.replies import DetectReply
 
 _COLOURS = ((0, 230, 118), (255, 196, 0), (64, 196, 255), (255, 128, 171), (200, 170, 255))
 
 
-def draw_boxes(rgb: np.ndarray, reply: DetectReply, labels: tuple[str, ...]) -> np.ndarray:
+def annotate(
+    rgb: np.ndarray, reply: DetectReply, detector: Detector, patch_map: bool
+) -> np.ndarray:
     """A copy of `rgb`, which may be a shrunken version of the reply's image, with its boxes."""
-    canvas, scale = rgb.copy(), rgb.shape[1] / reply.image.width
+    labels, scale = detector.labels, rgb.shape[1] / reply.image.width
+    canvas = detector.patch_map(rgb, reply.as_detections(labels)) if patch_map else rgb.copy()
     thickness = max(2, round(max(rgb.shape[:2]) / 500))
     for found in reversed(reply.detections):
         colour, box = _COLOURS[labels.index(found.label) % len(_COLOURS)], found.box

@@ -2,6 +2,7 @@
 
 from typing import Self
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from passerby import Classification, Detections
@@ -52,6 +53,18 @@ class DetectReply(BaseModel):
         size = ImageSize(width=found.image_size[0], height=found.image_size[1])
         return cls(model=model, image=size, min_height=found.min_height, detections=detections)
 
+    def as_detections(self, labels: tuple[str, ...]) -> Detections:
+        rows = [
+            (d.box.x, d.box.y, d.box.x + d.box.width, d.box.y + d.box.height, d.confidence, d.score)
+            for d in self.detections
+        ]
+        table = np.array(rows).reshape(-1, 6)
+        class_id = np.array([labels.index(found.label) for found in self.detections], int)
+        size = self.image.width, self.image.height
+        return Detections(
+            table[:, :4], table[:, 4], table[:, 5], class_id, labels, size, self.min_height
+        )
+
 
 class ClassConfidence(BaseModel):
     label: str
@@ -70,7 +83,9 @@ class ClassifyReply(BaseModel):
             ClassConfidence(label=label, confidence=round(confidence, 6))
             for label, confidence in result.classes.items()
         ]
-        return cls(model=model, label=result.label, confidence=classes[0].confidence, classes=classes)
+        return cls(
+            model=model, label=result.label, confidence=classes[0].confidence, classes=classes
+        )
 
 
 class ErrorReply(BaseModel):

@@ -17,6 +17,7 @@ class Scene:
     classes: np.ndarray  # indices into the data set's labels
     ignored: np.ndarray  # marks regions that count neither as objects nor as background
     incomplete: frozenset[int] = frozenset()  # classes that have unlabelled objects here
+    size: tuple[int, int] = (0, 0)  # width and height, where known
 
     def objects(self, class_id: int) -> np.ndarray:
         return self.boxes[(self.classes == class_id) & ~self.ignored]

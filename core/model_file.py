@@ -66,6 +66,12 @@ def read_model(path: Path, *, arrays: bool = True) -> dict[str, Any]:
         raise ModelError(f"{path} is damaged or is not a model file: {error}") from error
 
 
+def read_checksum(path: Path) -> int:
+    """What tells one valid model file from another."""
+    with safe_open(path, framework="numpy") as file:
+        return _header(path, file.metadata() or {})["crc32"]
+
+
 def _header(path: Path, metadata: dict[str, str]) -> dict[str, Any]:
     if _METADATA_KEY not in metadata:
         raise ModelError(f"{path} is a safetensors file, but not a Passerby model")

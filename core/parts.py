@@ -3,7 +3,9 @@
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+
+from passerby.errors import OptionError, explain
 
 
 class Part(BaseModel):
@@ -16,6 +18,14 @@ class Part(BaseModel):
         arbitrary_types_allowed=True,
         defer_build=True,
     )
+
+    @classmethod
+    def parse(cls, settings: dict[str, Any]) -> Self:
+        """Built from what a user gave."""
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as error:
+            raise OptionError(explain(error)) from None
 
     def but(self, **changes: Any) -> Self:
         """A checked copy with some fields changed."""

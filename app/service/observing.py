@@ -26,7 +26,9 @@ class Metrics:
     def __init__(self, in_flight: Callable[[], float]) -> None:
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        Gauge("passerby_jobs", "Images queued or in work", registry=registry).set_function(in_flight)
+        Gauge("passerby_jobs", "Images queued or in work", registry=registry).set_function(
+            in_flight
+        )
         self.requests = Counter(
             "passerby_requests", "Requests", ("method", "route", "status"), registry=registry
         )

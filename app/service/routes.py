@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from passerby import Classifier, Detector
 from passerby.app.catalog import ModelInfo
-from passerby.app.drawing import draw_boxes, encode
+from passerby.app.drawing import annotate, encode
 from passerby.app.replies import ClassifyReply, DetectReply, ErrorReply
 from passerby.app.service.state import service_of
 from passerby.app.service.uploads import image_of
@@ -17,7 +17,9 @@ from passerby.detection.options import DetectOptions
 from passerby.images import open_image
 
 _DRAWN_SIDE = 2048  # larger pictures may come back at a half, a quarter or an eighth
-_KEY_HEADER = APIKeyHeader(name="X-API-Key", auto_error=False, description="If the operator set one.")
+_KEY_HEADER = APIKeyHeader(
+    name="X-API-Key", auto_error=False, description="If the operator set one."
+)
 _BYTES = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"image": _BYTES}, "required": ["image"]}
 _TAKES_IMAGE = {
@@ -83,14 +85,14 @@ async def detect(request: Request, query: Annotated[DetectQuery, Query()]) -> Re
         detector = service.catalog.get(name, Detector)
         with open_image(image, max_megapixels=settings.max_megapixels) as picture:
             limit = settings.max_scanned_megapixels
-            found = detector.detect(picture, threads=threads, max_scanned_megapixels=limit, **options)
+            found = detector.detect(
+                picture, threads=threads, max_scanned_megapixels=limit, **options
+            )
             reply = DetectReply.of(name, found)
             if not (query.draw or query.patch_map):
                 return _json(reply)
             rgb, _ = picture.pixels(max(picture.size) / _DRAWN_SIDE)
-            if query.patch_map:
-                rgb = detector.patch_map(rgb, found)
-            drawn = encode(draw_boxes(rgb, reply, detector.labels))
+            drawn = encode(annotate(rgb, reply, detector, query.patch_map))
         return Response(drawn, media_type="image/jpeg")
 
     service.workers.check_room()

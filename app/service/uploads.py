@@ -29,7 +29,9 @@ class Uploads:
         deadline = now() + _STALLS_ALLOWED * self._timeout
         try:
             multipart = kind.lower() == b"multipart/form-data"
-            write = form.parser(parameters.get(b"boundary")).write if multipart else form.raw().append
+            write = (
+                form.parser(parameters.get(b"boundary")).write if multipart else form.raw().append
+            )
             async with asyncio.timeout(self._timeout) as stall:
                 async for chunk in request.stream():
                     size += len(chunk)
@@ -100,7 +102,9 @@ class _Form:
 
     def _begin_data(self) -> None:
         if self._name in self._parts:
-            raise FormParserError(f"it has two fields named {self._name[:40]!r}; send one a request")
+            raise FormParserError(
+                f"it has two fields named {self._name[:40]!r}; send one a request"
+            )
         if len(self._parts) >= _MAX_FIELDS:
             raise FormParserError(f"it has over {_MAX_FIELDS} fields")
         self._chunks = self._parts[self._name] = []

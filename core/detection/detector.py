@@ -3,30 +3,30 @@
 import math
 from typing import Any, Literal
 
+import cv2
 import numpy as np
 from pydantic import Field
 
-from passerby.boxes import to_xyxy
+from passerby.boxes import from_xywh, to_xyxy
 from passerby.detection.finder import Finder
+from passerby.detection.hausdorff_scorer import HausdorffScorer
 from passerby.detection.options import DetectOptions
 from passerby.detection.pyramid import Pyramid
 from passerby.detection.results import Detections
-from passerby.errors import OptionError
-from passerby.images import ChannelOrder, ImageLike, open_image
+from passerby.errors import ModelError, OptionError
+from passerby.images import ChannelOrder, ImageLike, open_image, read_rgb
 from passerby.model import Model
+from passerby.roi import clipped
 
 CAMERA_PIXELS = 1920 * 1088
 # Refinement may take a box this far outside the heights that were asked for.
 HEIGHT_SLACK = 1.25
 MAX_ENLARGEMENT = 8
-# Pixels at the finest scale, after the image is resized for `min_height`.
-MAX_SCANNED_PIXELS = 64_000_000
-MAX_EXHAUSTIVE_PIXELS = 2_500_000
+_MAX_EXHAUSTIVE_PIXELS = 2_500_000
 
 
 class Detector(Model):
     kind: Literal["detector"] = "detector"
-    min_height: float = Field(ge=1, le=1e5)  # the default, up to 1080p
     finders: tuple[Finder, ...] = Field(min_length=1)
 
     @property
@@ -39,6 +39,7 @@ class Detector(Model):
         *,
         channel_order: ChannelOrder = "rgb",
         threads: int | None = None,
+        max_scanned_megapixels: float = 64,
         **options: Any,
     ) -> Detections:
         """Find the objects in a path, encoded bytes, a Pillow image, or an RGB or grey array.
@@ -46,107 +47,146 @@ class Detector(Model):
         Arrays from OpenCV need `channel_order="bgr"`. `threads` defaults to every core and
         never changes the result. The options are the fields of `DetectOptions`:
         `min_confidence`, `min_height`, `max_height`, `nms_threshold`, `max_detections`, `roi`
-        and `exhaustive`.
+        and `exhaustive`. `max_scanned_megapixels` bounds the work that they can ask for.
         """
         asked = DetectOptions.parse(options)
         if threads is not None and not (isinstance(threads, int | np.integer) and threads > 0):
             raise OptionError(f"threads: expected a whole number above 0, not {threads!r}")
-        with open_image(image, channel_order) as picture:
-            region = _region(asked.roi, picture.size)
+        # Channels of an array are read where they lie: swapping them would copy the image.
+        order = channel_order if isinstance(image, np.ndarray) else "rgb"
+        with open_image(image, "rgb" if channel_order == "bgr" else channel_order) as picture:
+            region = clipped(asked.roi, picture.size)
             size = region[2] - region[0], region[3] - region[1]
-            min_height = self._min_height(asked, picture.size)
-            zoom = min_height / self._tallest_box
-            _limit_work(size, zoom, min_height, asked.exhaustive)
-            rgb, shrink = picture.pixels(zoom)
+            heights = [_least_height(finder, asked, picture.size) for finder in self.finders]
+            for finder, height in zip(self.finders, heights, strict=True):
+                _limit_work(finder, size, height, asked.exhaustive, max_scanned_megapixels)
+            zoom = min(
+                h / f.proposer.window.box_height for f, h in zip(self.finders, heights, strict=True)
+            )
+            pixels, shrink = picture.pixels(zoom)
+            left, top, right, bottom = (round(side / shrink) for side in region)
+            pixels = pixels[top:bottom, left:right]
+            rows = self._find(pixels, order, zoom / shrink, heights, shrink, asked, threads)
 
-        left, top, right, bottom = (round(side / shrink) for side in region)
-        heights = min_height / shrink, (asked.max_height or math.inf) / shrink
-        rows = self._find(rgb[top:bottom, left:right], heights, asked, threads)
         xyxy = (to_xyxy(rows[:, :4]) + np.array([left, top, left, top])) * shrink
         xyxy = xyxy.clip(region[:2] * 2, region[2:] * 2)
         keep = np.flatnonzero((xyxy[:, 2:] > xyxy[:, :2]).all(axis=1))[: asked.max_detections]
         score, confidence, class_id = np.ascontiguousarray(rows[keep, 4:].T)
         return Detections(
-            xyxy[keep], confidence, score, class_id.astype(int), self.labels, picture.size, min_height
+            xyxy[keep],
+            confidence,
+            score,
+            class_id.astype(int),
+            self.labels,
+            picture.size,
+            min(heights),
         )
+
+    def patch_map(
+        self,
+        image: ImageLike,
+        found: Detections | None = None,
+        *,
+        channel_order: ChannelOrder = "rgb",
+    ) -> np.ndarray:
+        """An RGB picture of a Hausdorff model's patch probabilities: blue is 0 and red is 1.
+
+        It covers the windows of `found`, by default those that `detect` finds.
+        """
+        scorers = [f.scorer for f in self.finders if isinstance(f.scorer, HausdorffScorer)]
+        if len(scorers) < len(self.finders):
+            raise ModelError(f"'{self.name}' has no patch map: use a Hausdorff model")
+        rgb = read_rgb(image, channel_order)
+        found = self.detect(rgb) if found is None else found
+        boxes, pyramid = from_xywh(found.xywh) * rgb.shape[1] / found.image_size[0], Pyramid(rgb, 1)
+        maps = [
+            scorer.chance_map(pyramid, boxes[found.class_id == k])
+            for k, scorer in enumerate(scorers)
+        ]
+        chances = np.fmax.reduce(maps)
+        heat = cv2.applyColorMap((np.nan_to_num(chances) * 255).astype(np.uint8), cv2.COLORMAP_JET)
+        tinted = cv2.addWeighted(rgb, 0.45, cv2.cvtColor(heat, cv2.COLOR_BGR2RGB), 0.55, 0)
+        return np.where(np.isnan(chances)[..., None], rgb, tinted)
 
     def warm_up(self) -> None:
         """Compile or load every kernel that `detect` uses, so that no real image waits."""
-        side = 2 * max(max(f.proposer.window.width, f.proposer.window.height) for f in self.finders)
-        noise = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
         for finder in self.finders:
+            window = finder.proposer.window
+            noise = np.random.default_rng(0).integers(
+                0, 256, (window.height, window.width, 3), np.uint8
+            )
             # With no rejection, some window reaches every stage.
             proposer = finder.proposer.but(cascade=finder.proposer.cascade.without_rejection())
-            height = 2 * proposer.window.box_height
-            finder.but(proposer=proposer).find(Pyramid(noise, 1), (height, height))
-
-    @property
-    def _tallest_box(self) -> float:
-        stages = [stage for f in self.finders for stage in (f.proposer, f.scorer) if stage]
-        return max(stage.window.box_height for stage in stages)
-
-    def _min_height(self, asked: DetectOptions, size: tuple[int, int]) -> float:
-        if asked.min_height:
-            return asked.min_height
-        growth = max(1.0, math.sqrt(size[0] * size[1] / CAMERA_PIXELS))
-        default = float(round(self.min_height * growth))
-        if asked.max_height and asked.max_height < 2 * default:
-            return min(self.min_height, asked.max_height)
-        return default
+            eager = finder.but(proposer=proposer, doubtful_candidates=1)
+            eager.find(Pyramid(noise, 1), (window.box_height, window.box_height))
 
     def _find(
         self,
-        rgb: np.ndarray,
-        heights: tuple[float, float],
+        pixels: np.ndarray,
+        order: ChannelOrder,
+        zoom: float,
+        heights: list[float],
+        shrink: int,
         asked: DetectOptions,
         threads: int | None,
     ) -> np.ndarray:
         """Rows of box, score, confidence and class, best first."""
-        tables = [np.empty((0, 7))]
-        finders = [(k, f) for k, f in enumerate(self.finders) if _fits(f, rgb, heights[0])]
-        if not finders:
-            return tables[0]
-        pyramid = Pyramid(rgb, heights[0] / self._tallest_box)
-        for class_id, finder in finders:
+        tables, most = [np.empty((0, 7))], (asked.max_height or math.inf) / shrink
+        pyramid = None
+        for class_id, (finder, height) in enumerate(zip(self.finders, heights, strict=True)):
+            least = height / shrink
+            if not _fits(finder, pixels, least):
+                continue
+            pyramid = pyramid or Pyramid(pixels, zoom / finder.detail, order)
             (boxes, scores), confidence = finder.find(
                 pyramid,
-                heights,
+                (least, most),
                 nms_threshold=asked.nms_threshold,
                 exhaustive=asked.exhaustive,
                 threads=threads,
             )
             keep = confidence >= asked.min_confidence
-            keep &= boxes[:, 3] >= heights[0] / HEIGHT_SLACK
-            keep &= boxes[:, 3] <= heights[1] * HEIGHT_SLACK
+            keep &= (boxes[:, 3] >= least / HEIGHT_SLACK) & (boxes[:, 3] <= most * HEIGHT_SLACK)
             table = np.column_stack([boxes, scores, confidence, np.full(len(scores), class_id)])
             tables.append(table[keep])
         rows = np.concatenate(tables)
         return rows[np.lexsort((-rows[:, 4], -rows[:, 5]))]
 
 
-def _fits(finder: Finder, rgb: np.ndarray, min_height: float) -> bool:
-    """Whether the image, enlarged if `min_height` asks for that, holds a whole window."""
+def _least_height(finder: Finder, asked: DetectOptions, size: tuple[int, int]) -> float:
+    if asked.min_height:
+        return asked.min_height
+    growth = max(1.0, math.sqrt(size[0] * size[1] / max(CAMERA_PIXELS, finder.trained_pixels)))
+    default = float(round(finder.min_height * growth))
+    if asked.max_height and asked.max_height < 2 * default:
+        return min(finder.min_height, asked.max_height)
+    return default
+
+
+def _fits(finder: Finder, pixels: np.ndarray, min_height: float) -> bool:
+    """Whether the image, enlarged if `min_height` asks for that, holds the window's box."""
     window = finder.proposer.window
     zoom = min(1.0, min_height / window.box_height)
-    return rgb.shape[0] >= window.height * zoom and rgb.shape[1] >= window.width * zoom
+    return (
+        pixels.shape[0] >= window.box_height * zoom and pixels.shape[1] >= window.box_width * zoom
+    )
 
 
-def _region(roi: tuple[float, ...] | None, size: tuple[int, int]) -> tuple[float, ...]:
-    """The part of the image to search, as left, top, right and bottom."""
-    width, height = size
-    if roi is None:
-        return 0, 0, width, height
-    region = max(roi[0], 0), max(roi[1], 0), min(roi[2], width), min(roi[3], height)
-    if region[0] >= region[2] or region[1] >= region[3]:
-        raise OptionError(f"roi lies outside the {width}x{height} image")
-    return region
-
-
-def _limit_work(size: tuple[float, float], zoom: float, min_height: float, exhaustive: bool) -> None:
-    limit = MAX_EXHAUSTIVE_PIXELS if exhaustive else MAX_SCANNED_PIXELS
+def _limit_work(
+    finder: Finder,
+    size: tuple[float, float],
+    min_height: float,
+    exhaustive: bool,
+    megapixels: float,
+) -> None:
+    """The limits count pixels at the finest scale, after the image is resized for `min_height`."""
+    limit = megapixels * 1e6
+    if exhaustive:
+        limit = min(limit, getattr(finder.scorer, "most_exhaustive_pixels", _MAX_EXHAUSTIVE_PIXELS))
     least_zoom = max(math.sqrt(size[0] * size[1] / limit), 1 / MAX_ENLARGEMENT)
-    if zoom < least_zoom:
+    least_height = least_zoom * finder.proposer.window.box_height
+    if min_height < least_height:
         raise OptionError(
             f"min_height {min_height:g} asks for too much work on {size[0]:g}x{size[1]:g} pixels: "
-            f"use at least {math.ceil(min_height / zoom * least_zoom)}, or a smaller roi"
+            f"use at least {math.ceil(least_height)}, or a smaller roi"
         )

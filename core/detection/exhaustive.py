@@ -1,30 +1,36 @@
 """The papers' sliding window: the strong method on every window, with no cascade."""
 
+import cv2
 import numpy as np
-from scipy.ndimage import maximum_filter
 
 from passerby.detection.grids import covering_grids, grid_boxes
+from passerby.detection.hausdorff_scorer import HausdorffScorer
 from passerby.detection.pyramid import Pyramid
 from passerby.detection.spcov_scorer import SpCovScorer
 from passerby.detection.suppression import Scored, merge
 from passerby.threads import thread_map
 
-SCALES_PER_OCTAVE = 8
+Scorer = SpCovScorer | HausdorffScorer
+
 _TILE = (48, 48)
 _PEAKS_PER_TILE = 64
 
 
 def propose_exhaustively(
-    scorer: SpCovScorer, pyramid: Pyramid, heights: tuple[float, float], threads: int | None = 1
+    scorer: Scorer, pyramid: Pyramid, heights: tuple[float, float], threads: int | None = 1
 ) -> Scored:
     """The best local maxima of the scorer's own score, merged, best first."""
 
     def peaks(grid: np.ndarray) -> Scored:
         scores = scorer.score_grid(pyramid, grid)
-        places = np.flatnonzero(scores == maximum_filter(scores, 3))
+        places = np.flatnonzero(scores == cv2.dilate(scores, np.ones((3, 3))))
         boxes = grid_boxes(scorer.window.frame, grid, scorer.step, places, scores.shape[1])
         found = Scored(boxes, scores.ravel()[places].astype(float))
         return found.best_first().take(slice(_PEAKS_PER_TILE))
 
-    grids = list(covering_grids(pyramid, scorer.window, heights, SCALES_PER_OCTAVE, scorer.step, _TILE))
+    grids = list(
+        covering_grids(
+            pyramid, scorer.window, heights, scorer.scales_per_octave, scorer.step, _TILE
+        )
+    )
     return merge(Scored.join(thread_map(peaks, grids, threads)), iou=0.6, softness=1.0)

@@ -1,11 +1,13 @@
 """One class of object: candidates, a closer look, suppression."""
 
+from typing import Annotated
+
 import numpy as np
 from pydantic import Field
 
+from passerby.detection.exhaustive import Scorer, propose_exhaustively
 from passerby.detection.proposals import Proposer
 from passerby.detection.pyramid import Pyramid
-from passerby.detection.spcov_scorer import SpCovScorer
 from passerby.detection.suppression import Scored, suppress
 from passerby.parts import Part
 from passerby.scoring.calibration import Calibration
@@ -16,8 +18,12 @@ _BATCH = 8
 
 class Finder(Part):
     label: str = Field(min_length=1, max_length=200)
+    min_height: float = Field(50, ge=1, le=1e5)  # the default, which grows on very large images
+    trained_pixels: int = Field(
+        0, ge=0, le=10**10
+    )  # images no larger than these are not very large
     proposer: Proposer
-    scorer: SpCovScorer | None = None
+    scorer: Annotated[Scorer, Field(discriminator="method")] | None = None
     # Beyond every candidate that scores above `likely_score`, this many more get a closer look.
     doubtful_candidates: int = Field(24, ge=0, le=1000)
     likely_score: float = 0.0
@@ -25,6 +31,12 @@ class Finder(Part):
     nms_threshold: float = Field(0.65, gt=0, le=1)
     calibration: Calibration = Calibration()
     exhaustive_calibration: Calibration = Calibration()
+
+    @property
+    def detail(self) -> float:
+        """How many times finer than the cascade the strong method looks."""
+        window = self.proposer.window
+        return max(1.0, (self.scorer or self.proposer).window.box_height / window.box_height)
 
     def find(
         self,
@@ -43,9 +55,9 @@ class Finder(Part):
                 proposer = proposer.but(cascade=proposer.cascade.without_rejection())
             found = proposer.propose(pyramid, heights, threads)
         elif exhaustive:
-            from passerby.detection.exhaustive import propose_exhaustively  # SciPy loads slowly
-
-            candidates = self.shortlist(propose_exhaustively(self.scorer, pyramid, heights, threads))
+            candidates = self.shortlist(
+                propose_exhaustively(self.scorer, pyramid, heights, threads)
+            )
             found = _score(self.scorer, pyramid, candidates.boxes, threads)
             calibration = self.exhaustive_calibration
         else:
@@ -61,5 +73,5 @@ class Finder(Part):
         return candidates.take(slice(likely + self.doubtful_candidates))
 
 
-def _score(scorer: SpCovScorer, pyramid: Pyramid, boxes: np.ndarray, threads: int | None) -> Scored:
+def _score(scorer: Scorer, pyramid: Pyramid, boxes: np.ndarray, threads: int | None) -> Scored:
     return Scored.join(map_rows(lambda b: scorer.score_boxes(pyramid, b), boxes, _BATCH, threads))

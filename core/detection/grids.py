@@ -78,7 +78,9 @@ def render_box(
 
 
 @kernel
-def grid_boxes(frame: Frame, grid: np.ndarray, step: Step, places: np.ndarray, stride: int) -> np.ndarray:
+def grid_boxes(
+    frame: Frame, grid: np.ndarray, step: Step, places: np.ndarray, stride: int
+) -> np.ndarray:
     """The object boxes of a grid's windows, whose places are row * stride + column."""
     boxes, zoom = np.empty((len(places), 4)), grid[2]
     for i in range(len(places)):

@@ -1,23 +1,15 @@
 """The options of a detection, shared by the library, the command line and HTTP."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from passerby.errors import OptionError, explain
 from passerby.parts import Part, require
+from passerby.roi import Roi
 
 DEFAULT_MIN_CONFIDENCE = 0.3
 
-
-def _four_numbers(value: Any) -> Any:
-    parts = value.split(",") if isinstance(value, str) else value
-    require(hasattr(parts, "__len__") and len(parts) == 4, "expected left,top,right,bottom")
-    return tuple(parts)
-
-
 Pixels = Annotated[float, Field(gt=0, le=1e6)]
-Region = Annotated[tuple[float, float, float, float], BeforeValidator(_four_numbers)]
 
 
 class DetectOptions(Part):
@@ -38,9 +30,7 @@ class DetectOptions(Part):
         "better box. Default: the model's own.",
     )
     max_detections: int | None = Field(None, ge=1, description="Keep only this many of the best.")
-    roi: Region | None = Field(
-        None, description="Look only inside left,top,right,bottom, in pixels."
-    )
+    roi: Roi | None = Field(None, description="Look only inside left,top,right,bottom, in pixels.")
     exhaustive: bool = Field(
         False, description="Skip the cascade and score every window: slow, for reference."
     )
@@ -49,14 +39,4 @@ class DetectOptions(Part):
     def _check(self) -> Self:
         if self.min_height and self.max_height:
             require(self.min_height <= self.max_height, "min_height is above max_height")
-        if self.roi:
-            left, top, right, bottom = self.roi
-            require(left < right and top < bottom, "roi is empty: expected left,top,right,bottom")
         return self
-
-    @classmethod
-    def parse(cls, options: dict[str, Any]) -> Self:
-        try:
-            return cls(**options)
-        except ValidationError as error:
-            raise OptionError(explain(error)) from None

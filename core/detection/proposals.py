@@ -39,6 +39,8 @@ class Proposer(Part):
     refiner: Trees
     merge_iou: float = Field(0.6, gt=0, le=1)
     merge_softness: float = Field(2.0, ge=0.01, le=100)
+    # Score added as the height grows by e. Large windows are few, so each is likelier an object.
+    size_prior: float = Field(0.0, ge=0, le=100)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -52,7 +54,10 @@ class Proposer(Part):
         self, pyramid: Pyramid, heights: tuple[float, float], threads: int | None = 1
     ) -> Scored:
         """Refined and merged candidates, best first."""
-        return merge(self.scan(pyramid, heights, threads), self.merge_iou, self.merge_softness)
+        boxes, scores = self.scan(pyramid, heights, threads)
+        sizes = (boxes[:, 3] / (2 * self.window.box_height)).clip(0.5, 4)
+        found = Scored(boxes, scores + self.size_prior * np.log(sizes))
+        return merge(found, self.merge_iou, self.merge_softness)
 
     def scan(
         self, pyramid: Pyramid, heights: tuple[float, float], threads: int | None = 1
@@ -77,7 +82,9 @@ def _scan(
         first = _EDGE_ROWS * stride + _EDGE_COLUMNS
         starts, scores, windows = scan_planes(planes, first, (int(grid[3]), int(grid[4])), cascade)
         boxes = grid_boxes(frame, grid, _STEP, starts - first, stride)
-        corrections = sum_leaves(windows.reshape(-1), np.arange(len(starts)) * windows.shape[1], refiner)
+        corrections = sum_leaves(
+            windows.reshape(-1), np.arange(len(starts)) * windows.shape[1], refiner
+        )
         if (count + len(starts)) * _HIT > len(hits):
             full, hits = hits, np.empty(2 * (count + len(starts)) * _HIT)
             for i in range(count * _HIT):

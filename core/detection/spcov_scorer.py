@@ -43,7 +43,10 @@ def _fill_windows(
 
 
 class SpCovScorer(Part):
-    step: ClassVar[Step] = (CELL, CELL)  # of the exhaustive search
+    # The exhaustive search.
+    step: ClassVar[Step] = (CELL, CELL)
+    scales_per_octave: ClassVar[int] = 8
+    most_exhaustive_pixels: ClassVar[int] = 2_500_000
 
     method: Literal["sp-cov"] = "sp-cov"
     window: Window

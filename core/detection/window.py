@@ -36,7 +36,9 @@ class Window(Part):
     def around(cls, box_height: float, aspect: float, context: float) -> Self:
         """The smallest window that leaves `context` pixels on each side of the box."""
         box_width = aspect * box_height
-        width, height = (4 * math.ceil((side + 2 * context) / 4) for side in (box_width, box_height))
+        width, height = (
+            4 * math.ceil((side + 2 * context) / 4) for side in (box_width, box_height)
+        )
         return cls(width=width, height=height, box_width=box_width, box_height=box_height)
 
     def zoomed(self, zoom: float) -> Self:

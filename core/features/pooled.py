@@ -53,7 +53,12 @@ class PooledFeatures(Part):
     def settings(self) -> Settings:
         average = self.pooling == "average"
         return Settings(
-            np.array(self.patches), self.patch_stride, self.margin, self.pool_size, average, self.lbp
+            np.array(self.patches),
+            self.patch_stride,
+            self.margin,
+            self.pool_size,
+            average,
+            self.lbp,
         )
 
 

@@ -40,7 +40,9 @@ def split_phases(pixels: np.ndarray, layout: Layout, phases: np.ndarray) -> None
 
 
 @helper
-def grow_patches(sums: np.ndarray, size: int, target: int, layout: Layout, spare: np.ndarray) -> None:
+def grow_patches(
+    sums: np.ndarray, size: int, target: int, layout: Layout, spare: np.ndarray
+) -> None:
     """Turn sums over patches of `size` pixels into sums over `target`, by doubling."""
     while size < target:
         shift = size // layout.stride

@@ -58,7 +58,7 @@ def spcov_channels(
 
 @helper
 def _low_level_maps(pixels: np.ndarray, width: int, maps: np.ndarray) -> None:
-    """The nine maps of a flat image. The outermost pixels are not meaningful."""
+    """The nine maps of a flat image. The outermost pixels repeat their neighbours' values."""
     for y in range(len(pixels) // width):
         xs, ys = maps[0, y * width :], maps[1, y * width :]
         for x in range(width):
@@ -82,6 +82,17 @@ def _low_level_maps(pixels: np.ndarray, width: int, maps: np.ndarray) -> None:
     for i in range(count):
         ix[i], iy[i] = abs(ix[i]), abs(iy[i])
         magnitude[i] = np.sqrt(ix[i] * ix[i] + iy[i] * iy[i])
+    for m in range(2, MAPS):
+        _repeat_edges(maps[m], width)
+
+
+@helper
+def _repeat_edges(plane: np.ndarray, width: int) -> None:
+    for left in range(0, len(plane), width):
+        plane[left], plane[left + width - 1] = plane[left + 1], plane[left + width - 2]
+    last = len(plane) - width
+    for x in range(width):
+        plane[x], plane[last + x] = plane[width + x], plane[last - width + x]
 
 
 @inlined

@@ -27,6 +27,7 @@ _large_image_turn = threading.RLock()
 class Picture:
     size: tuple[int, int]  # width and height, upright
     _decode: Callable[[float], tuple[np.ndarray, int]]
+    orientation: int = 1  # the EXIF tag that has been applied
 
     def pixels(self, spare_zoom: float = 1) -> tuple[np.ndarray, int]:
         """Upright RGB bytes, and by how much they were shrunk: at most `spare_zoom`."""
@@ -118,7 +119,8 @@ def _picture(image: Image.Image, stored: Callable[[float], tuple[np.ndarray, int
             rgb, shrink = stored(spare_zoom)
         return upright(rgb, orientation), shrink
 
-    return Picture(image.size[::-1] if ORIENTATIONS[orientation][0] else image.size, pixels)
+    size = image.size[::-1] if ORIENTATIONS[orientation][0] else image.size
+    return Picture(size, pixels, orientation)
 
 
 def _orientation(image: Image.Image) -> int:

@@ -141,7 +141,7 @@ def _pass_trees(
     first_tree: int,
     spare: np.ndarray,
 ) -> int:
-    """Add the trees' votes. Move to the front, and count, the windows that stay above the floors."""
+    """Add the trees' votes. Move to the front, and count, the windows that pass the floors."""
     leaves, kept = trees[3], 0
     for i in range(len(starts)):
         start, score = starts[i], scores[i]

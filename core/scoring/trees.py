@@ -75,7 +75,9 @@ class Trees(Part):
 
 
 @kernel
-def addressing(trees: Forest, count: int, window: tuple[int, ...], shape: tuple[int, ...]) -> Forest:
+def addressing(
+    trees: Forest, count: int, window: tuple[int, ...], shape: tuple[int, ...]
+) -> Forest:
     """The first `count` trees, reading a window that starts at zero in flat planes of `shape`."""
     table = np.empty(window[0] * window[1] * window[2], np.uint32)
     for channel in range(window[0]):
@@ -148,7 +150,10 @@ def _add_leaves(
 @kernel
 def _votes(data: np.ndarray, starts: np.ndarray, trees: Forest) -> np.ndarray:
     leaves = trees[3]
-    votes, reached = np.empty((len(starts), len(leaves)), np.float32), np.empty(len(leaves), np.uint32)
+    votes, reached = (
+        np.empty((len(starts), len(leaves)), np.float32),
+        np.empty(len(leaves), np.uint32),
+    )
     for w in range(len(starts)):
         descend(data, starts[w], trees, 0, reached)
         for tree in range(len(leaves)):

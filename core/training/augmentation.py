@@ -23,6 +23,9 @@ class Augmentation(Part):
     degraded: float = Field(0.2, ge=0, le=1, description="for each of blur, noise and JPEG")
     occluded: float = Field(0.0, ge=0, le=1, description="a share of the objects")
 
+    def mirror_alone(self) -> "Augmentation":
+        return Augmentation(mirror=self.mirror, stretch=0, rotation=0, light=0, tint=0, degraded=0)
+
 
 def warp(
     rgb: np.ndarray, boxes: np.ndarray, scale: float, how: Augmentation, rng: np.random.Generator

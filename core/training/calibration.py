@@ -9,7 +9,9 @@ from passerby.scoring.calibration import Calibration
 from passerby.training.views import View, Views
 
 
-def calibrate(finder: Finder, views: Views, images: int, *, exhaustive: bool = False) -> Calibration:
+def calibrate(
+    finder: Finder, views: Views, images: int, *, exhaustive: bool = False
+) -> Calibration:
     """Fitted where there are objects, so that the share of empty scenes does not set the odds."""
 
     def work(view: View) -> tuple[np.ndarray, np.ndarray]:

@@ -30,6 +30,7 @@ class CascadeRecipe(Part):
     boosting: Boosting = Boosting(shrinkage=0.2)
     gate_loss: float = Field(0.02, ge=0, lt=1, description="share of object windows rejected")
     floor_loss: float = Field(0.02, ge=0, lt=1, description="the same, for each later tree")
+    size_prior: float = Field(0.0, ge=0)
     refiner_examples: PositiveInt = 12_000
     refiner_trees: PositiveInt = 160
     refiner: Boosting = Boosting(depth=5, shrinkage=0.1, tests=384)
@@ -59,9 +60,16 @@ def train_proposer(views: Views, held_back: Views, recipe: CascadeRecipe) -> Pro
 
     def proposer() -> Proposer:
         gate = booster.trees(slice(recipe.gate_trees))
-        trees = booster.trees(slice(len(gate), None)) if len(booster) > len(gate) else _idle(gate, 1)
+        trees = (
+            booster.trees(slice(len(gate), None)) if len(booster) > len(gate) else _idle(gate, 1)
+        )
         cascade = with_floors(gate, trees, unseen, recipe.gate_loss, recipe.floor_loss)
-        return Proposer(window=window, scales_per_octave=recipe.scales_per_octave, cascade=cascade, refiner=_idle(gate, OUTPUTS))
+        return Proposer(
+            window=window,
+            scales_per_octave=recipe.scales_per_octave,
+            cascade=cascade,
+            refiner=_idle(gate, OUTPUTS),
+        )
 
     def mine(task: str, hardest_first: bool) -> None:
         so_far = proposer()
@@ -75,10 +83,7 @@ def train_proposer(views: Views, held_back: Views, recipe: CascadeRecipe) -> Pro
         harvest.negatives(task, examples, *quota, survivors, recipe.negative_iou)
 
     quota = recipe.negatives, recipe.mined_images
-    count = 4 * recipe.negatives // recipe.mined_images + 8
-    harvest.negatives(
-        "Collecting background", examples, *quota, lambda v: v.random_boxes(count), 0.3
-    )
+    harvest.background(examples, recipe.negatives)
     first = recipe.gate_trees // 4 + 1
     booster.grow("Learning the gate (1)", first, recipe.gate, 1 / GATE_SCALE)
     mine("Mining for the gate", hardest_first=False)
@@ -89,7 +94,7 @@ def train_proposer(views: Views, held_back: Views, recipe: CascadeRecipe) -> Pro
 
     to_refine = Examples(window.basic_cells, recipe.refiner_examples, views.new_rng())
     refiner = harvest.refiner(to_refine, roughly, recipe.refiner_trees, recipe.refiner)
-    return proposer().but(refiner=refiner)
+    return proposer().but(refiner=refiner, size_prior=recipe.size_prior)
 
 
 def with_floors(
@@ -110,7 +115,7 @@ def _unseen_objects(harvest: Harvest, choose: Choose) -> np.ndarray:
     views = harvest.views
     examples = Examples(views.window.basic_cells, _FLOOR_SAMPLES, views.new_rng())
     harvest.positives(examples, _FLOOR_SAMPLES, choose)
-    return examples.values[:, : len(examples)].T.reshape(-1, *examples.window).copy()
+    return examples.windows()
 
 
 def _idle(gate: Trees, outputs: int) -> Trees:

@@ -60,6 +60,10 @@ class Examples:
         """Shape (examples, outputs)."""
         return np.concatenate(self._targets)
 
+    def windows(self) -> np.ndarray:
+        """The examples as they were added, provided that every cell was kept."""
+        return self.values[:, : len(self)].T.reshape(-1, *self.window).copy()
+
     def release(self) -> None:
         """Give the memory back for the next stage."""
         self._values = np.zeros((len(self.cells), 0), np.uint8)

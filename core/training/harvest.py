@@ -34,7 +34,7 @@ class Harvest(NamedTuple):
     def negatives(
         self, task: str, examples: Examples, count: int, images: int, choose: Choose, iou: float
     ) -> None:
-        """Add at most `count` windows, shared among `images` views. `choose` puts the best first."""
+        """Add at most `count` windows from `images` views. `choose` puts the best first."""
         scenes = self.views.complete
         # The worst false alarms are parts and groups of real objects, so their scenes count thrice.
         scenes += 2 * [scene for scene in scenes if len(scene.objects(self.views.class_id))]
@@ -50,11 +50,23 @@ class Harvest(NamedTuple):
             if len(examples) >= goal:
                 break
 
+    def background(self, examples: Examples, count: int) -> None:
+        """Add at most `count` windows from anywhere."""
+        images = min(count // 8 + 1, MAX_VIEWS_OF_A_SCENE * len(self.views.complete), 2000)
+        tries = 4 * count // images + 8
+
+        def anywhere(view: View) -> np.ndarray:
+            return view.random_boxes(tries)
+
+        self.negatives("Collecting background", examples, count, images, anywhere, 0.3)
+
     def refiner(self, examples: Examples, choose: Choose, trees: int, how: Boosting) -> Trees:
         """Trees that move the chosen boxes onto their objects."""
 
         def corrections(view: View, boxes: np.ndarray) -> np.ndarray:
-            return _REFINER_SCALE * refinement.corrections(boxes, view.nearest(boxes)[1]).clip(-1, 1)
+            return _REFINER_SCALE * refinement.corrections(boxes, view.nearest(boxes)[1]).clip(
+                -1, 1
+            )
 
         def overlapping(view: View) -> np.ndarray:
             boxes = choose(view)

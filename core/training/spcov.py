@@ -67,7 +67,9 @@ def weigh_trees(
 
 def _train_scorer(finder: Finder, views: Views, recipe: SpCovRecipe) -> SpCovScorer:
     window, features = views.window.zoomed(recipe.zoom), recipe.features
-    harvest = Harvest(views, lambda pyramid, boxes: pooled_windows(pyramid, window, features, boxes))
+    harvest = Harvest(
+        views, lambda pyramid, boxes: pooled_windows(pyramid, window, features, boxes)
+    )
     easy = recipe.negatives // 8 + 1
     capacity = recipe.positives + recipe.negatives * len(recipe.rounds) + 2 * easy
     examples = _examples(window, recipe, capacity, views)
@@ -101,8 +103,7 @@ def _train_scorer(finder: Finder, views: Views, recipe: SpCovRecipe) -> SpCovSco
 
     harvest.positives(examples, recipe.positives, lambda view: view.jittered(0.07, 0.035, 1.07))
     # The exhaustive search shows this stage windows that the cascade would have rejected.
-    images = easy // 8 + 1
-    harvest.negatives("Collecting background", examples, easy, images, _anywhere, 0.3)
+    harvest.background(examples, easy)
     for number, trees in enumerate(recipe.rounds, 1):
         mine(f"Mining for sp-Cov ({number})")
         if number == 2 and recipe.exhaustive_images:
@@ -115,10 +116,6 @@ def _train_scorer(finder: Finder, views: Views, recipe: SpCovRecipe) -> SpCovSco
     to_refine = _examples(window, recipe, recipe.refiner_examples, views)
     refiner = harvest.refiner(to_refine, _roughly, recipe.refiner_trees, recipe.refiner)
     return trained.but(refiner=refiner)
-
-
-def _anywhere(view: View) -> np.ndarray:
-    return view.random_boxes(16)
 
 
 def _roughly(view: View) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Growing one tree from histograms of a sample of the examples."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from passerby.jit import helper, index, kernel
@@ -47,7 +49,7 @@ def grow_tree(
     pairs, flips = tests
     tested = np.empty((len(flips), len(sample)), np.uint8)
     shares = np.linspace(0, len(flips), available_cores() + 1).astype(int)
-    parts = [slice(start, end) for start, end in zip(shares, shares[1:], strict=False)]
+    parts = [slice(start, end) for start, end in pairwise(shares)]
     thread_map(lambda part: _gather(values, sample, pairs[part], flips[part], tested[part]), parts)
 
     chosen, thresholds = [], []

@@ -29,6 +29,7 @@ _BATCH = 32
 class View:
     """One augmented image, and what it holds of one class."""
 
+    rgb: np.ndarray
     pyramid: Pyramid
     truth: Truth
     heights: tuple[float, float]  # to scan
@@ -81,6 +82,7 @@ class Views:
     augmentation: Augmentation
     seed: tuple[int, ...]
     progress: Progress = silent
+    detail: float = 1  # the strong method's zoom over the cascade's
     _passes: Iterator[int] = field(default_factory=itertools.count, init=False)
 
     @property
@@ -132,9 +134,10 @@ class Views:
             counts &= boxes[:, 3] >= _SHORTEST * self.min_height
             for box in boxes[counts & (rng.random(len(boxes)) < self.augmentation.occluded)]:
                 occlude(rgb, box, rng)
-            pyramid = Pyramid(photograph(rgb, self.augmentation, rng), self._zoom)
+            rgb = photograph(rgb, self.augmentation, rng)
+            pyramid = Pyramid(rgb, self._zoom / self.detail)
             truth = Truth(boxes[counts], boxes[~counts], complete)
-            yield View(pyramid, truth, (self.min_height, math.inf), self.window.aspect, rng)
+            yield View(rgb, pyramid, truth, (self.min_height, math.inf), self.window.aspect, rng)
 
     @property
     def _zoom(self) -> float:

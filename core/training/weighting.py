@@ -18,7 +18,9 @@ _FEWEST = 20  # hits and false alarms in each half, below which weights would be
 class PaucRecipe(Part):
     """Of the values offered for beta and C, cross-validation takes the best."""
 
-    trees_per_weight: PositiveInt = Field(256, description="1 gives each tree its own, as the paper")
+    trees_per_weight: PositiveInt = Field(
+        256, description="1 gives each tree its own, as the paper"
+    )
     alpha: float = Field(0.0, ge=0, lt=1)
     betas: tuple[float, ...] = Field((0.05, 0.2, 0.5), min_length=1)
     cs: tuple[PositiveFloat, ...] = Field((0.1, 1.0, 10.0, 100.0), min_length=1)

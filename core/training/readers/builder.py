@@ -33,6 +33,7 @@ class DatasetBuilder:
         *,
         image_id: int | str | None = None,
         incomplete: Iterable[str] = (),
+        size: tuple[int, int] = (0, 0),
     ) -> None:
         usable = []
         for box in boxes:
@@ -50,6 +51,7 @@ class DatasetBuilder:
                 np.array([self._class_id(box.label) for box in usable], int),
                 np.array([box.ignored for box in usable], bool),
                 frozenset(map(self._class_id, incomplete)),
+                size,
             )
         )
 

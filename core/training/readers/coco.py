@@ -22,6 +22,8 @@ ImageId = Annotated[
 class _Image(BaseModel):
     id: ImageId
     file_name: str = ""
+    width: FiniteFloat | None = None
+    height: FiniteFloat | None = None
     not_exhaustive_category_ids: list[int] = []
 
 
@@ -81,7 +83,8 @@ def read_coco(path: Path) -> Dataset:
         # Saved detections can be scored without the images, so a missing one is no error yet.
         file = finder.find(image.file_name, folders) or path.parent / image.file_name
         incomplete = [names[k] for k in image.not_exhaustive_category_ids if k in names]
-        builder.add(file, boxes[image.id], image_id=image.id, incomplete=incomplete)
+        size = round(image.width or 0), round(image.height or 0)
+        builder.add(file, boxes[image.id], image_id=image.id, incomplete=incomplete, size=size)
     min_height = coco.info.get("min_height") if isinstance(coco.info, dict) else None
     return builder.build(
         {name: category for category, name in names.items()},

@@ -63,12 +63,18 @@ class FileFinder:
         parts, folders = PureWindowsPath(name).parts or (".",), list(folders)
         tails = (parts[start:] for start in range(len(parts)))
         found = (self.child(folder, *tail) for tail in tails for folder in folders)
-        return Path(name) if Path(name).is_absolute() and Path(name).exists() else next(filter(None, found), None)
+        return (
+            Path(name)
+            if Path(name).is_absolute() and Path(name).exists()
+            else next(filter(None, found), None)
+        )
 
     def image(self, stem: str, folders: Iterable[Path]) -> Path | None:
         """The image with this name, whatever its extension."""
         listings = map(self._listing, folders)
-        found = (names.get(folded(stem) + suffix) for names in listings for suffix in sorted(SUFFIXES))
+        found = (
+            names.get(folded(stem) + suffix) for names in listings for suffix in sorted(SUFFIXES)
+        )
         return next((paths[0] for paths in found if paths), None)
 
     def child(self, folder: Path, *parts: str) -> Path | None:

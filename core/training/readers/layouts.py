@@ -17,7 +17,10 @@ from passerby.training.readers.files import FileFinder, folded, images_below, re
 from passerby.training.readers.voc import read_voc, read_voc_split
 
 Purpose = Literal["train", "test"]
-_SPLITS = {"train": ("trainval", "train", "training"), "test": ("test", "val", "valid", "validation")}
+_SPLITS = {
+    "train": ("trainval", "train", "training"),
+    "test": ("test", "val", "valid", "validation"),
+}
 
 
 def read_data(source: str | PathLike[str], purpose: Purpose = "train") -> Dataset | PatchSet:
@@ -90,7 +93,9 @@ def _coco_file(folder: Path, finder: FileFinder, splits: tuple[str, ...]) -> Pat
         if len(fitting) == 1:
             return fitting[0]
     if files:
-        raise DataError(f"{folder} has several COCO files; name one: {', '.join(f.name for f in files)}")
+        raise DataError(
+            f"{folder} has several COCO files; name one: {', '.join(f.name for f in files)}"
+        )
     return None
 
 

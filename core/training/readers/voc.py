@@ -23,7 +23,7 @@ def read_voc(files: Iterable[Path], builder: DatasetBuilder | None = None) -> Da
         if root.tag != "annotation":
             builder.skip(file, "not a Pascal VOC annotation")
         elif image := _image(file, root, finder):
-            builder.add(image, _boxes(file, root, builder))
+            builder.add(image, _boxes(file, root, builder), size=_size(root))
         else:
             builder.skip(file, f"its image {root.findtext('filename', file.stem)!r} is missing")
     return builder.build(sort_labels=True)
@@ -47,6 +47,11 @@ def _image(file: Path, root: ElementTree.Element, finder: FileFinder) -> Path | 
     folders = [file.parent, *filter(None, nearby)]
     named = finder.find(root.findtext("filename", "").strip(), folders)
     return named if named and named.stem == file.stem else finder.image(file.stem, folders) or named
+
+
+def _size(root: ElementTree.Element) -> tuple[int, int]:
+    width, height = (root.findtext(f"size/{side}", "").strip() for side in ("width", "height"))
+    return (int(width), int(height)) if width.isdecimal() and height.isdecimal() else (0, 0)
 
 
 def _boxes(file: Path, root: ElementTree.Element, builder: DatasetBuilder) -> list[Labelled]:

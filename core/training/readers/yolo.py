@@ -31,7 +31,9 @@ def read_yolo(images: Iterable[Path], names: Sequence[str], source: Path) -> Dat
             builder.add(image, boxes)
             labelled |= file is not None
     if not labelled:
-        raise DataError(f"found no usable YOLO labels for {source}. {' '.join(builder.skipped[:1])}")
+        raise DataError(
+            f"found no usable YOLO labels for {source}. {' '.join(builder.skipped[:1])}"
+        )
     return builder.build(sort_labels=not names)
 
 
@@ -97,9 +99,7 @@ def _names(settings: dict[str, Any]) -> list[str]:
     return [names] if isinstance(names, str) else list(map(str, names))
 
 
-def _boxes(
-    file: Path, names: Sequence[str], size: tuple[int, int]
-) -> list[Labelled]:
+def _boxes(file: Path, names: Sequence[str], size: tuple[int, int]) -> list[Labelled]:
     """A line that cannot be read spoils its image, whose object would be learnt as background."""
     boxes = []
     for line in read_lines(file):
@@ -110,12 +110,16 @@ def _boxes(
             xywh = _xywh(np.array(numbers))
             number = int(class_id)
         except (ValueError, OverflowError):
-            raise DataError(f"{file}: expected 'class x y width height', not {line[:60]!r}") from None
+            raise DataError(
+                f"{file}: expected 'class x y width height', not {line[:60]!r}"
+            ) from None
         if max(numbers[:4]) > _PAST_THE_BORDER:
             raise DataError(f"{file}: {line[:60]!r} is in pixels, not in shares of the image")
         if number != class_id or number < 0 or (names and number >= len(names)):
             raise DataError(f"{file}: the class {class_id:g} has no name")
-        boxes.append(Labelled(names[number] if names else str(number), (xywh * (size * 2)).tolist()))
+        boxes.append(
+            Labelled(names[number] if names else str(number), (xywh * (size * 2)).tolist())
+        )
     return boxes
 
 

@@ -1,0 +1,57 @@
+"""The `passerby` command."""
+
+import os
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import cv2
+import typer
+from threadpoolctl import threadpool_limits
+
+from passerby import PasserbyError
+from passerby.app.cli import applying, evaluating, serving, training
+
+app = typer.Typer(
+    help="Find people in images on a plain CPU, or learn an object of your own.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    serving.serve,
+    applying.detect,
+    applying.classify,
+    training.train,
+    evaluating.evaluate,
+    serving.models,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(version("passerby"))
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    # Passerby's own threads fill the cores; its libraries' would only compete with them.
+    cv2.setNumThreads(1)
+    threadpool_limits(1)
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # a damaged video gets our own message
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so files are closed
+    try:
+        app(prog_name="passerby")
+    except (PasserbyError, OSError) as error:
+        print(f"passerby: {error}", file=sys.stderr)
+        sys.exit(2)

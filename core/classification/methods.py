@@ -1,0 +1,65 @@
+"""The ways to score a stack of patches, each class a column."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from passerby.detection.pyramid import Pyramid
+from passerby.detection.spcov_scorer import pooled_cells, pooled_windows
+from passerby.detection.window import Window
+from passerby.features.pooled import PooledFeatures
+from passerby.features.projection import Projection
+from passerby.features.tensors import Tensor, describe
+from passerby.parts import Part, require
+from passerby.scoring.forest import RandomForest
+from passerby.scoring.linear import Linear
+from passerby.scoring.trees import Trees
+
+
+class TensorMethod(Part):
+    """The tensor paper's: descriptors, perhaps PCA, then a forest or a linear classifier."""
+
+    kind: Literal["tensors"] = "tensors"
+    tensors: tuple[Tensor, ...] = Field(min_length=1, max_length=16)
+    projection: Projection | None = None
+    scorer: Annotated[RandomForest | Linear, Field(discriminator="kind")]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        length, inputs = sum(tensor.length for tensor in self.tensors), self.scorer.inputs
+        shape = self.projection.axes.shape if self.projection else (inputs, inputs)
+        require(shape == (length, inputs), "the classifier does not fit the tensors")
+        return self
+
+    def fits(self, size: tuple[int, int], classes: int) -> bool:
+        return self.scorer.outputs == classes and all(t.fits(size) for t in self.tensors)
+
+    def scores(self, patches: np.ndarray) -> np.ndarray:
+        vectors = describe(self.tensors, patches)
+        return self.scorer.scores(self.projection.apply(vectors) if self.projection else vectors)
+
+
+class SpCovMethod(Part):
+    """The detector's boosted trees over pooled covariances, for two classes."""
+
+    kind: Literal["sp-cov"] = "sp-cov"
+    features: PooledFeatures
+    trees: Trees
+
+    def fits(self, size: tuple[int, int], classes: int) -> bool:
+        cells = pooled_cells(_whole(size), self.features)
+        return classes == 2 and self.trees.outputs == 1 and self.trees.window == cells
+
+    def scores(self, patches: np.ndarray) -> np.ndarray:
+        return self.trees.predict(pooled_patches(self.features, patches)) * (-0.5, 0.5)
+
+
+def pooled_patches(features: PooledFeatures, patches: np.ndarray) -> np.ndarray:
+    height, width = patches.shape[1:3]
+    window, box = _whole((width, height)), np.array([[width / 2, height / 2, width, height]])
+    return np.concatenate([pooled_windows(Pyramid(p, 1), window, features, box) for p in patches])
+
+
+def _whole(size: tuple[int, int]) -> Window:
+    return Window(width=size[0], height=size[1], box_width=size[0], box_height=size[1])

@@ -1,0 +1,83 @@
+"""Checking a data set's images and boxes before the long work begins."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from passerby.boxes import areas, from_xywh, to_xyxy
+from passerby.dataset import Dataset, Scene
+from passerby.errors import DataError, ImageError
+from passerby.images import open_image
+from passerby.images.arrays import ORIENTATIONS
+from passerby.progress import Progress, silent
+from passerby.threads import thread_map
+
+_AT_ONCE = 128
+_LEAST_SIDE = 3  # pixels; a smaller box is a stray click
+_LEAST_INSIDE = 0.6  # share of a box; with less, it is ignored
+_ODD_SHAPE = 3  # times wider or narrower than its class usually is
+
+
+def usable_scenes(dataset: Dataset, progress: Progress = silent) -> Dataset:
+    """`upright_scenes`, with doubtful boxes turned into ignore regions and noted."""
+    dataset = upright_scenes(dataset, progress)
+    aspects = np.ones(len(dataset.labels))
+    for class_id in range(len(aspects)):
+        boxes = np.concatenate([scene.objects(class_id) for scene in dataset.scenes])
+        aspects[class_id] = np.median(boxes[:, 2] / boxes[:, 3]) if len(boxes) else 1
+    return replace(dataset, scenes=[_tidied(scene, aspects, dataset) for scene in dataset.scenes])
+
+
+def upright_scenes(dataset: Dataset, progress: Progress = silent) -> Dataset:
+    """The scenes whose images can be read, with sizes. The others go to `dataset.skipped`."""
+    scenes = []
+    for start in range(0, len(dataset.scenes), _AT_ONCE):
+        progress("Checking images", start, len(dataset.scenes))
+        for checked in thread_map(_checked, dataset.scenes[start : start + _AT_ONCE]):
+            if isinstance(checked, str):
+                dataset.skipped.append(checked)
+            else:
+                scenes.append(checked)
+    progress("Checking images", len(dataset.scenes), len(dataset.scenes))
+    if not scenes:
+        raise DataError(f"no image can be used. {dataset.skipped[-1]}")
+    return replace(dataset, scenes=scenes)
+
+
+def _checked(scene: Scene) -> Scene | str:
+    try:
+        with open_image(scene.path) as picture:
+            picture.pixels(8)
+    except ImageError as error:
+        return f"{scene.path}: {str(error).removeprefix(f'cannot read {scene.path}: ')}"
+    if scene.boxes.size and scene.size != picture.size == scene.size[::-1]:
+        if not ORIENTATIONS[picture.orientation][0]:
+            return f"{scene.path}: its labels swap its width and height"
+        # The labelling tool ignored the EXIF rotation, so the boxes are turned with the image.
+        scene = replace(scene, boxes=_turned(scene.boxes, picture.orientation, picture.size))
+    return replace(scene, size=picture.size)
+
+
+def _tidied(scene: Scene, aspects: np.ndarray, dataset: Dataset) -> Scene:
+    corners = to_xyxy(scene.boxes).clip(0, scene.size * 2)
+    inside = from_xywh(np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]))
+    oddness = np.abs(np.log(scene.boxes[:, 2] / scene.boxes[:, 3] / aspects[scene.classes]))
+    problems = {
+        "lies mostly outside the image": areas(inside) < _LEAST_INSIDE * areas(scene.boxes),
+        f"is under {_LEAST_SIDE} pixels a side": inside[:, 2:].min(axis=1) < _LEAST_SIDE,
+        "has a very unusual shape": oddness > np.log(_ODD_SHAPE),
+    }
+    ignored = scene.ignored.copy()
+    for problem, rows in problems.items():
+        for row in np.flatnonzero(rows & ~ignored):
+            place = ", ".join(f"{side:g}" for side in to_xyxy(scene.boxes)[row])
+            label = dataset.labels[scene.classes[row]]
+            dataset.skipped.append(f"{scene.path}: the '{label}' box {place} {problem}")
+        ignored |= rows
+    return replace(scene, ignored=ignored)
+
+
+def _turned(boxes: np.ndarray, orientation: int, size: tuple[int, int]) -> np.ndarray:
+    boxes, flip = boxes[:, [1, 0, 3, 2]], ORIENTATIONS[orientation][1]
+    mirrored = np.array([flip in (1, -1), flip in (0, -1)])
+    return np.hstack([np.where(mirrored, size - boxes[:, :2], boxes[:, :2]), boxes[:, 2:]])

@@ -1,0 +1,34 @@
+"""The bundled models stay about as good as docs/performance.md says."""
+
+import numpy as np
+import pytest
+
+import passerby
+from passerby.detection.options import DEFAULT_MIN_CONFIDENCE
+from passerby.evaluation.detection import calibration_error
+from passerby.evaluation.reports import detection_report
+from passerby.evaluation.running import detect_scenes
+from passerby.training.readers import read_dataset
+
+
+def curve_of(name, folder, min_height):
+    dataset, detector = read_dataset(folder), passerby.load(name)
+    found = detect_scenes(detector, dataset.scenes, min_height=min_height)
+    curve = detection_report(dataset, found)[1]["person"]
+    return curve, detector.finders[0].calibration.confidence(curve.scores)
+
+
+@pytest.mark.parametrize(
+    ("name", "most"), [("person", 0.16), ("person-fast", 0.20), ("person-hausdorff", 0.20)]
+)
+def test_large_people(name, most, data):
+    assert curve_of(name, data / "people" / "test-inria", 90)[0].log_average_miss_rate <= most
+
+
+def test_a_surveillance_camera_and_its_confidences(data):
+    curve, confidences = curve_of("person", data / "people" / "test-pets", 50)
+    shown = curve.hits[confidences >= DEFAULT_MIN_CONFIDENCE]
+    assert curve.log_average_miss_rate <= 0.175
+    assert calibration_error(confidences, curve.hits) <= 0.1
+    assert shown.sum() >= 0.75 * curve.objects
+    assert np.count_nonzero(~shown) < curve.images

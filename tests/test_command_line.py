@@ -1,0 +1,201 @@
+import csv
+import json
+import signal
+import sys
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from running import COMMAND, passerby, started, wait_for
+from shapes import SIZE, draw_patches, draw_scene, draw_scenes
+
+
+def lines_of(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def line_count(path):
+    return path.read_bytes().count(b"\n") if path.exists() else 0
+
+
+@pytest.fixture
+def folder(tmp_path):
+    root = tmp_path / "in"
+    draw_scenes(root / "a", 2, 0)
+    draw_scenes(root / "b", 1, 1)
+    (root / "a" / "scène_01.png").rename(root / "a" / "LOUD.PNG")
+    (root / "b" / "broken.jpg").write_text("no image")
+    (root / "notes.txt").write_text("no image")
+    return root
+
+
+@pytest.fixture(scope="module")
+def video(tmp_path_factory):
+    path, rng = tmp_path_factory.mktemp("video") / "clip.AVI", np.random.default_rng(0)
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 10, SIZE)
+    for _ in range(600):
+        writer.write(draw_scene(rng)[0])
+    writer.release()
+    return path
+
+
+@pytest.fixture(scope="module")
+def video_lines(video, shapes_model):
+    return passerby("detect", video, "--model", shapes_model).stdout
+
+
+def test_a_folder_goes_on_past_an_unreadable_file(folder, shapes_model):
+    lines = lines_of(
+        passerby("detect", folder, "gone.mp4", "--model", shapes_model, status=1).stdout
+    )
+    assert [len(line.get("detections", ())) for line in lines] == [2, 2, 0, 2, 0]
+    assert [set(line) for line in lines[2::2]] == [{"file", "error"}] * 2
+
+
+def test_drawing_mirrors_the_folders_and_spares_the_inputs(folder, shapes_model):
+    before = {path: path.read_bytes() for path in folder.rglob("*.*")}
+    assert "overwrite the input" in passerby("detect", folder, "--draw", folder, status=2).stderr
+    for _ in range(2):  # the second run must not take the first one's pictures for inputs
+        passerby("detect", folder, "--model", shapes_model, "--draw", folder / "drawn", status=1)
+    drawn = sorted(
+        path.relative_to(folder / "drawn").as_posix() for path in (folder / "drawn").rglob("*.*")
+    )
+    assert drawn == ["a/LOUD.PNG", "a/scène_00.png", "b/scène_00.png"]
+    assert (np.asarray(Image.open(folder / "drawn" / drawn[0])) == (0, 230, 118)).all(axis=2).any()
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_coco_and_csv_hold_the_same_boxes_and_names_stay_text(folder, shapes_model):
+    (folder / "a").rename(folder / "=1+1")
+    for name in "out.jsonl", "out.json", "out.csv", "out.json", "out.csv":
+        passerby(
+            "detect", ".", "--model", shapes_model, "--out", f"../{name}", status=1, cwd=folder
+        )
+    root = folder.parent
+    lines = lines_of((root / "out.jsonl").read_text())
+    boxes = [list(found["box"].values()) for line in lines for found in line.get("detections", ())]
+    rows = list(csv.DictReader((root / "out.csv").read_text("utf-8-sig").splitlines()))
+    assert [result["bbox"] for result in json.loads((root / "out.json").read_text())] == boxes
+    assert [
+        [float(row[k]) for k in ("x", "y", "width", "height")] for row in rows if row["x"]
+    ] == boxes
+    assert rows[0]["file"].startswith("'=1+1")
+    assert sorted(path.name for path in root.glob("out*")) == ["out.csv", "out.json", "out.jsonl"]
+
+
+def test_a_file_that_holds_no_results_is_not_overwritten(shapes):
+    before = shapes.read_bytes()
+    passerby("detect", shapes.parent, "--out", shapes, status=2)
+    passerby("evaluate", shapes.parent, "--save-detections", shapes, status=2)
+    assert shapes.read_bytes() == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+@pytest.mark.parametrize("stop", ["SIGKILL", "SIGINT"])
+def test_an_interrupted_job_resumes(stop, video, video_lines, shapes_model, tmp_path):
+    out = tmp_path / "out.jsonl"
+    arguments = "detect", video, "--model", shapes_model, "--out", out, "--draw", tmp_path / "drawn"
+    with started([*COMMAND, *arguments]) as process:
+        wait_for(lambda: line_count(out) > 20)
+        process.send_signal(getattr(signal, stop))
+        process.wait()
+    assert line_count(out) < 600
+    with out.open("a") as file:
+        file.write('{"file": "a line cut sh')
+    assert "unfinished job" in passerby(*arguments, "--min-confidence", 0.9, status=2).stderr
+    passerby(*arguments)
+    assert out.read_text() == video_lines
+    assert [line["frame"] for line in lines_of(video_lines)] == list(range(600))
+    assert (
+        cv2.VideoCapture(str(tmp_path / "drawn" / "clip.AVI.mp4")).get(cv2.CAP_PROP_FRAME_COUNT)
+        == 600
+    )
+
+
+def test_half_a_video_is_reported(video, shapes_model, tmp_path):
+    (tmp_path / "half.avi").write_bytes(video.read_bytes()[: video.stat().st_size // 2])
+    lines = lines_of(passerby("detect", tmp_path, "--model", shapes_model, status=1).stdout)
+    assert 250 < len(lines) < 350
+    assert "cut short" in lines[-1]["error"]
+
+
+def test_a_dask_cluster_gives_the_local_results_though_a_worker_dies(
+    video, video_lines, folder, shapes_model, tmp_path
+):
+    def node(kind, *options):
+        command = [sys.executable, "-m", "dask", kind, "--host", "127.0.0.1", "--no-dashboard"]
+        local = ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", tmp_path / "scheduler"]
+        return started([*command, *local, *options], cwd=tmp_path)
+
+    out, file, worker = (
+        tmp_path / "out.jsonl",
+        tmp_path / "scheduler",
+        ("worker", "--no-nanny", "--nthreads", 1),
+    )
+    local = passerby("detect", folder, "--model", shapes_model, status=1).stdout
+    with node("scheduler", "--port", 0), node(*worker) as victim, node(*worker):
+        address = json.loads(wait_for(lambda: file.exists() and file.read_text()))["address"]
+        arguments = (
+            "detect",
+            video,
+            folder,
+            "--model",
+            shapes_model,
+            "--out",
+            out,
+            "--scheduler",
+            address,
+        )
+        with started([*COMMAND, *arguments]) as job:
+            wait_for(lambda: line_count(out) > 100)
+            victim.kill()
+            assert line_count(out) < 600
+            assert job.wait(120) == 1
+    assert out.read_text() == video_lines + local
+
+
+def test_evaluate_saves_detections_and_scores_them_alike(shapes, shapes_model, tmp_path):
+    saved, plot = tmp_path / "found.json", tmp_path / "curve.png"
+    report = passerby(
+        "evaluate", shapes, "--model", shapes_model, "--save-detections", saved, "--plot", plot
+    ).stdout
+    assert json.loads(report)["average_precision_50"] > 0.9
+    assert passerby("evaluate", shapes, "--detections", saved).stdout == report
+    with Image.open(plot) as picture:
+        assert picture.size == (640, 480)
+
+
+def test_train_classify_and_evaluate_on_class_folders(tmp_path):
+    draw_patches(tmp_path / "set" / "train", 20, 0)
+    unseen, model = (
+        draw_patches(tmp_path / "set" / "test", 5, 1),
+        tmp_path / "new" / "my model.safetensors",
+    )
+    said = passerby("train", tmp_path / "set", "--out", model).stdout
+    assert "Accuracy on 4 held-back patches" in said
+    assert f"passerby serve --model '{model}'" in said
+    report = passerby(
+        "evaluate", tmp_path / "set", "--model", model, "--plot", tmp_path / "a.svg"
+    ).stdout
+    assert (json.loads(report)["images"], json.loads(report)["accuracy"]) == (10, 1)
+    assert [
+        line["label"]
+        for line in lines_of(passerby("classify", unseen / "ring", "--model", model).stdout)
+    ] == ["ring"] * 5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("detect a.jpg --model person-patch", "choose a detector: person"),
+        ("detect a.jpg --min-confidence 2", "min_confidence"),
+        ("detect .", "found no images"),
+        ("train absent.json --out a.safetensors", "cannot read absent.json"),
+        ("train . --out a.json", "must end in .safetensors"),
+        ("evaluate .", "no COCO, Pascal VOC or YOLO"),
+    ],
+)
+def test_mistakes_get_one_clear_line(arguments, cause, tmp_path):
+    (message,) = passerby(*arguments.split(), status=2, cwd=tmp_path).stderr.splitlines()
+    assert cause in message

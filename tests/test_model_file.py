@@ -1,0 +1,130 @@
+import copy
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import passerby
+from passerby import Detector, ModelError, PasserbyError, model_file
+from passerby.model_file import read_model, write_model
+
+BUNDLED = passerby.bundled_models()
+IMAGE = np.random.default_rng(0).integers(0, 256, (80, 48, 3), np.uint8)
+
+
+def use(model):
+    if isinstance(model, Detector):
+        model.warm_up()
+        return model.detect(IMAGE, min_confidence=0).score
+    return list(model.classify(IMAGE).classes.values())
+
+
+@pytest.mark.parametrize("name", BUNDLED)
+def test_saving_gives_the_same_file_again(name, tmp_path):
+    passerby.load(name).save(tmp_path / "copy")
+    assert (tmp_path / "copy").read_bytes() == BUNDLED[name].read_bytes()
+
+
+def test_bundled_models_are_small_and_have_a_card_and_a_recipe():
+    sizes = {name: path.stat().st_size for name, path in BUNDLED.items()}
+    assert len(sizes) == 6
+    assert max(sizes["person"], sizes["person-fast"]) <= 5e6
+    assert sum(sizes.values()) <= 30e6
+    for name, path in BUNDLED.items():
+        assert path.with_suffix(".md").is_file()
+        assert (path.parent / "recipes" / f"{name}.toml").is_file()
+
+
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parent.glob("released/*.safetensors")), ids=lambda p: p.stem
+)
+def test_files_of_released_formats_give_the_answers_they_gave(path):
+    model = passerby.load(path)
+    np.testing.assert_allclose(use(model), model.provenance["answers"], rtol=1e-3, atol=1e-3)
+
+
+@given(st.integers(0, 10**7), st.integers(1, 255), st.booleans())
+def test_any_damage_is_noticed(tmp_path_factory, place, flip, cut):
+    content = bytearray(BUNDLED["person-fast"].read_bytes())
+    place %= len(content)
+    content[place] ^= flip
+    path = tmp_path_factory.getbasetemp() / "damaged"
+    path.write_bytes(content[:place] if cut else content)
+    with pytest.raises(ModelError, match="damaged"):
+        passerby.load(path)
+
+
+def fields_of(value):
+    """Every (container, key) in a model."""
+    keys = (
+        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    )
+    for key in keys:
+        if key != "provenance":
+            yield value, key
+            yield from fields_of(value[key])
+
+
+ARRAY_CHANGES = [
+    lambda a: a[:-1],
+    lambda a: a[:0],
+    lambda a: a.ravel(),
+    lambda a: a[None],
+    lambda a: a[..., :1],
+    lambda a: a.astype(float),
+    np.zeros_like,
+    lambda a: np.full_like(a, np.iinfo(a.dtype).max if a.dtype.kind == "u" else np.nan),
+]
+VALUES = [None, -1, 0, 1, 3, 8, 256, 2**40, 10**30, 1e-30, 1e300, "x", [], {}, True]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", BUNDLED)
+@settings(max_examples=120)
+@given(st.data())
+def test_a_well_formed_file_with_wrong_contents_is_refused_or_harmless(
+    name, tmp_path_factory, data
+):
+    model = copy.deepcopy(read_model(BUNDLED[name]))
+    fields = list(fields_of(model))
+    container, key = fields[data.draw(st.integers(0, len(fields) - 1))]
+    if isinstance(container[key], np.ndarray):
+        container[key] = np.ascontiguousarray(
+            data.draw(st.sampled_from(ARRAY_CHANGES))(container[key])
+        )
+    else:
+        container[key] = data.draw(st.sampled_from(VALUES))
+    write_model(path := tmp_path_factory.getbasetemp() / "changed", model)
+    try:
+        assert np.isfinite(use(passerby.load(path))).all()
+    except PasserbyError as error:
+        assert "not a valid model" in str(error) or "too much work" in str(error)
+
+
+def test_other_files_are_named_for_what_they_are(tmp_path, monkeypatch):
+    safetensors.numpy.save_file({"weight": np.zeros(3)}, tmp_path / "network")
+    with monkeypatch.context() as patch:
+        patch.setattr(model_file, "FORMAT_VERSION", 99)
+        write_model(tmp_path / "newer", {})
+    for name, message in {
+        "network": "not a Passerby model",
+        "newer": "upgrade",
+        "absent": "person-fast",
+    }.items():
+        with pytest.raises(ModelError, match=message):
+            passerby.load(tmp_path / name)
+
+
+def test_an_interrupted_save_keeps_the_old_file(tmp_path, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    (tmp_path / "model").write_bytes(b"old")
+    monkeypatch.setattr(os, "fsync", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        passerby.load("person-fast").save(tmp_path / "model")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
