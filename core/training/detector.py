@@ -15,7 +15,7 @@ from passerby.evaluation.running import detect_scenes
 from passerby.progress import Progress, silent
 from passerby.training.calibration import calibrate
 from passerby.training.cascade import train_proposer
-from passerby.training.geometry import choose_geometry, choose_nms_threshold
+from passerby.training.geometry import choose_geometry, choose_nms_threshold, is_cropped
 from passerby.training.hausdorff import HausdorffRecipe, add_hausdorff
 from passerby.training.recipe import DetectorRecipe
 from passerby.training.scenes import usable_scenes
@@ -78,6 +78,12 @@ def class_views(
         raise DataError(
             f"every image may hold an unlabelled '{dataset.labels[class_id]}': none is background"
         )
+    if is_cropped(dataset, class_id):
+        absent = (s for s in dataset.scenes if class_id not in (*s.classes, *s.incomplete))
+        views = replace(views, backgrounds=list(absent))
+        if not views.backgrounds:
+            label = dataset.labels[class_id]
+            raise DataError(f"'{label}' fills its images, so add some images without it")
     return views, replace(views, scenes=held, seed=(recipe.seed, 1))
 
 

@@ -25,8 +25,15 @@ def choose_geometry(
     box_height = recipe.box_height or max(math.sqrt(area / aspect), 8)
     if not recipe.min_height:
         min_height = max(min_height, math.ceil(box_height / _MOST_ENLARGED))
-    context = 0.15 * box_height * math.sqrt(aspect) if recipe.context is None else recipe.context
+    usual = 0 if is_cropped(dataset, class_id) else 0.15 * box_height * math.sqrt(aspect)
+    context = usual if recipe.context is None else recipe.context
     return Window.around(box_height, aspect, context), min_height
+
+
+def is_cropped(dataset: Dataset, class_id: int) -> bool:
+    """Whether most objects nearly fill their images."""
+    shares = [areas(s.objects(class_id)) / max(math.prod(s.size), 1) for s in dataset.scenes]
+    return bool(np.median(np.concatenate(shares)) > 0.6)
 
 
 def choose_nms_threshold(views: Views) -> float:

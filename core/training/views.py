@@ -17,6 +17,7 @@ from passerby.images import open_image
 from passerby.progress import Progress, silent
 from passerby.threads import thread_map
 from passerby.training.augmentation import Augmentation, occlude, photograph, warp
+from passerby.training.collage import collage
 
 Result = TypeVar("Result")
 
@@ -83,6 +84,7 @@ class Views:
     seed: tuple[int, ...]
     progress: Progress = silent
     detail: float = 1  # the strong method's zoom over the cascade's
+    backgrounds: Sequence[Scene] = ()  # if given, the scenes are tight crops to paste on these
     _passes: Iterator[int] = field(default_factory=itertools.count, init=False)
 
     @property
@@ -129,7 +131,11 @@ class Views:
             original, shrink = picture.pixels(1 / max(scales))
         for scale in scales:
             boxes = np.vstack([objects, regions]) / shrink
-            rgb, boxes = warp(original, boxes, scale * shrink, self.augmentation, rng)
+            rgb = original
+            if self.backgrounds:
+                rgb, corner = collage(original, self.backgrounds, rng)
+                boxes[:, :2] += corner
+            rgb, boxes = warp(rgb, boxes, scale * shrink, self.augmentation, rng)
             counts = np.arange(len(boxes)) < len(objects)
             counts &= boxes[:, 3] >= _SHORTEST * self.min_height
             for box in boxes[counts & (rng.random(len(boxes)) < self.augmentation.occluded)]:
