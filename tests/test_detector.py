@@ -30,7 +30,7 @@ def cutout(person, photo):
 
 
 def scene_with(cutout, places, size=(480, 320)):
-    scene = texture(np.random.default_rng(0), size)
+    scene = cv2.resize(texture(np.random.default_rng(0), (32, 24)), size)
     for x, y in places:
         scene[y : y + 208, x : x + 88] = cutout[0]
     return scene, [cutout[1] + (x, y, x, y) for x, y in places]

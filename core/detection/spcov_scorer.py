@@ -13,7 +13,7 @@ from passerby.detection.suppression import Scored
 from passerby.detection.window import Frame, Window
 from passerby.features.pooled import PooledFeatures, Settings, pooled_channels
 from passerby.features.pooling import CELL
-from passerby.jit import kernel
+from passerby.jit import helper, kernel
 from passerby.parts import Part, require
 from passerby.scoring.trees import Trees
 
@@ -24,22 +24,43 @@ def pooled_cells(window: Window, features: PooledFeatures) -> tuple[int, int, in
 
 
 def pooled_windows(
-    pyramid: Pyramid, window: Window, features: PooledFeatures, boxes: np.ndarray
+    pyramid: Pyramid,
+    window: Window,
+    features: PooledFeatures,
+    boxes: np.ndarray,
+    mirror: bool = False,
 ) -> np.ndarray:
     """The pooled channels of the window around each box."""
     windows = np.empty((len(boxes), *pooled_cells(window, features)), np.uint8)
     boxes = np.ascontiguousarray(boxes)
-    _fill_windows(pyramid.levels, window.frame, boxes, features.settings, windows)
+    _fill_windows(pyramid.levels, window.frame, boxes, features.settings, mirror, windows)
     return windows
 
 
 @kernel
 def _fill_windows(
-    levels: Levels, frame: Frame, boxes: np.ndarray, settings: Settings, windows: np.ndarray
+    levels: Levels,
+    frame: Frame,
+    boxes: np.ndarray,
+    settings: Settings,
+    mirror: bool,
+    windows: np.ndarray,
 ) -> None:
     for i in range(len(boxes)):
         grey, luv = render_box(levels, frame, boxes[i], settings.margin)
+        if mirror:
+            _reverse_rows(grey)
+            for plane in range(len(luv)):
+                _reverse_rows(luv[plane])
         pooled_channels(grey, luv, settings, windows[i])
+
+
+@helper
+def _reverse_rows(plane: np.ndarray) -> None:
+    last = plane.shape[1] - 1
+    for y in range(len(plane)):
+        for x in range(plane.shape[1] // 2):
+            plane[y, x], plane[y, last - x] = plane[y, last - x], plane[y, x]
 
 
 class SpCovScorer(Part):
@@ -53,6 +74,9 @@ class SpCovScorer(Part):
     features: PooledFeatures
     trees: Trees  # their leaves include the pAUC weights
     refiner: Trees | None = None
+    # A box that scores above this is scored again once refined, and the two scores are averaged.
+    second_look_above: float | None = None
+    symmetric: bool = False  # trained on mirror images too, so the second look is in a mirror
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -66,11 +90,14 @@ class SpCovScorer(Part):
 
     def score_boxes(self, pyramid: Pyramid, boxes: np.ndarray) -> Scored:
         """Each box, refined, and its score."""
-        windows = pooled_windows(pyramid, self.window, self.features, boxes)
-        if self.refiner is not None:
-            framed = with_aspect(boxes, self.window.aspect)
-            boxes = refinement.corrected(framed, self.refiner.predict(windows))
-        return Scored(boxes, self.trees.predict(windows)[:, 0].astype(float))
+        found = self._look(pyramid, boxes, mirror=False)
+        if self.second_look_above is not None:
+            again = np.flatnonzero(found.scores > self.second_look_above)
+            if len(again):
+                second = self._look(pyramid, found.boxes[again], self.symmetric)
+                found.boxes[again] = second.boxes
+                found.scores[again] = (found.scores[again] + second.scores) / 2
+        return found
 
     def score_grid(self, pyramid: Pyramid, grid: np.ndarray) -> np.ndarray:
         """The score of every window in a grid with this scorer's step, shape (rows, columns)."""
@@ -81,3 +108,13 @@ class SpCovScorer(Part):
         pooled_channels(grey, luv, self.features.settings, planes)
         starts = np.arange(int(grid[3]))[:, None] * planes.shape[2] + np.arange(int(grid[4]))
         return self.trees.predict_at(planes, starts.ravel()).reshape(starts.shape)
+
+    def _look(self, pyramid: Pyramid, boxes: np.ndarray, mirror: bool) -> Scored:
+        windows = pooled_windows(pyramid, self.window, self.features, boxes, mirror)
+        scores = self.trees.predict(windows)[:, 0].astype(float)
+        if self.refiner is None:
+            return Scored(boxes.copy(), scores)
+        corrections = self.refiner.predict(windows) * (-1 if mirror else 1, 1, 1, 1)
+        return Scored(
+            refinement.corrected(with_aspect(boxes, self.window.aspect), corrections), scores
+        )

@@ -1,7 +1,7 @@
 """Training the cheap stage. Each round mines the mistakes of the trees so far, then adds more."""
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from passerby.detection.proposals import Proposer, basic_windows
 from passerby.detection.pyramid import Pyramid
@@ -31,6 +31,7 @@ class CascadeRecipe(Part):
     gate_loss: float = Field(0.02, ge=0, lt=1, description="share of object windows rejected")
     floor_loss: float = Field(0.02, ge=0, lt=1, description="the same, for each later tree")
     size_prior: float = Field(0.0, ge=0)
+    merge_softness: PositiveFloat = Field(2.0, description="more lets agreement count for more")
     refiner_examples: PositiveInt = 12_000
     refiner_trees: PositiveInt = 160
     refiner: Boosting = Boosting(depth=5, shrinkage=0.1, tests=384)
@@ -94,7 +95,9 @@ def train_proposer(views: Views, held_back: Views, recipe: CascadeRecipe) -> Pro
 
     to_refine = Examples(window.basic_cells, recipe.refiner_examples, views.new_rng())
     refiner = harvest.refiner(to_refine, roughly, recipe.refiner_trees, recipe.refiner)
-    return proposer().but(refiner=refiner, size_prior=recipe.size_prior)
+    return proposer().but(
+        refiner=refiner, size_prior=recipe.size_prior, merge_softness=recipe.merge_softness
+    )
 
 
 def with_floors(

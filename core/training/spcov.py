@@ -36,6 +36,7 @@ class SpCovRecipe(Part):
     refiner_examples: PositiveInt = 10_000
     refiner_trees: NonNegativeInt = 200
     refiner: Boosting = Boosting(depth=5, tests=384)
+    second_look_above: float | None = Field(-1, description="the score that earns a second look")
     pauc: PaucRecipe | None = PaucRecipe()
     gigabytes: float = Field(2.0, gt=0, description="of memory for the examples")
 
@@ -44,7 +45,9 @@ def add_spcov(
     finder: Finder, views: Views, held_back: Views, images: int, recipe: SpCovRecipe
 ) -> Finder:
     """`finder` with an sp-Cov scorer. `images` held-back views choose the pAUC weights."""
-    scorer = _train_scorer(finder, views, recipe)
+    scorer = _train_scorer(finder, views, recipe).but(
+        second_look_above=recipe.second_look_above, symmetric=views.augmentation.mirror
+    )
     finder = finder.but(scorer=scorer)
     return weigh_trees(finder, scorer, held_back, images, recipe.pauc) if recipe.pauc else finder
 

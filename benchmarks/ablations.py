@@ -1,0 +1,94 @@
+"""What each part of sp-Cov earns: the supplement's Tables 1 to 4, sp-LBP and the pAUC weights.
+
+Each variant is a small second stage, trained behind the cascade of `person`. It alone ranks the
+candidates, as the cascade's score would hide the differences.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import typer
+from threadpoolctl import threadpool_limits
+
+import passerby
+from benchmarks.common import MIN_HEIGHTS, labelled, miss_rate, people, print_table
+from passerby.detection.finder import Finder
+from passerby.features.channels import CHANNELS
+from passerby.features.spcov import IMAGE_MAPS, STATISTICS
+from passerby.training.detector import class_views
+from passerby.training.entry import merged, read_recipe
+from passerby.training.recipe import DetectorRecipe
+from passerby.training.scenes import usable_scenes
+from passerby.training.spcov import SpCovRecipe, add_spcov, weigh_trees
+from passerby.training.weighting import PaucRecipe
+
+BUDGET = {
+    "positives": 8000,
+    "negatives": 12_000,
+    "mined_images": 1000,
+    "exhaustive_images": 0,
+    "rounds": [400],
+    "refiner_trees": 0,
+    "pauc": None,
+    "features": {"lbp": False},
+}
+GROUPS = {"LOC": (0, 1), "G1": (2, 3), "G2": (4, 5), "ORI": (6, 7, 8)}  # indices of the nine maps
+
+
+def of_groups(*names: str) -> dict[str, Any]:
+    """The baseline's plain channels, and the statistics among these groups' maps."""
+    maps, plain = {m for name in names for m in GROUPS[name]}, CHANNELS + IMAGE_MAPS
+    chosen = [k for k, pair in enumerate(STATISTICS * 3, plain) if maps.issuperset(pair)]
+    return {"channels": [*range(plain), *chosen]}
+
+
+VARIANTS: dict[str, dict[str, Any]] = {
+    "All features, patches of 4, 8 and 16, max-pooling over 4": {},
+    "Baseline: no covariances": of_groups(),
+    **{
+        f"Baseline + LOC + {groups}": of_groups("LOC", *groups.split(" + "))
+        for groups in ("ORI", "G1", "G2", "ORI + G1", "ORI + G2", "G1 + G2")
+    },
+    **{
+        f"Patches of {' and '.join(map(str, sizes))}": {"features": {"patches": sizes}}
+        for sizes in ([4], [8], [16], [4, 8], [4, 16], [8, 16])
+    },
+    "Average pooling": {"features": {"pooling": "average"}},
+    **{f"Pooling over {size}": {"features": {"pool_size": size}} for size in (6, 8, 10)},
+    "With sp-LBP": {"features": {"lbp": True}},
+}
+
+
+def main() -> None:
+    person, recipe = passerby.load("person"), DetectorRecipe.parse(read_recipe("person"))
+    dataset, sets = usable_scenes(people("train")), {k: labelled(k) for k in MIN_HEIGHTS}
+
+    def trained(change: dict[str, Any], seed: int = 0) -> Finder:
+        views, held_back = class_views(dataset, 0, recipe.but(seed=seed))
+        how = SpCovRecipe.parse(merged(BUDGET, change))
+        return add_spcov(person.finders[0], views, held_back, 0, how)
+
+    def row(name: str, finder: Finder) -> tuple[Any, ...]:
+        detector = person.but(finders=(finder,))
+        rates = [miss_rate(detector, sets[k], min_height=h) for k, h in MIN_HEIGHTS.items()]
+        return name, *rates, sum(rates) / len(rates)
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for name, change in VARIANTS.items():
+            finder = trained(change)
+            yield row(name, finder.but(cascade_weight=0))
+            if not change:
+                yield row("The same, another seed", trained({}, 1).but(cascade_weight=0))
+                plain = finder.but(cascade_weight=1)
+        yield row("First row plus the cascade's score", plain)
+        held_back, how = class_views(dataset, 0, recipe)[1], PaucRecipe(trees_per_weight=50)
+        yield row(
+            "The same with pAUC weights", weigh_trees(plain, plain.scorer, held_back, 900, how)
+        )
+
+    with threadpool_limits(1):
+        print_table(("Log-average miss rate, %", *MIN_HEIGHTS, "mean"), rows())
+
+
+if __name__ == "__main__":
+    typer.run(main)
