@@ -102,7 +102,7 @@ def test_errors_are_json_and_name_their_cause(server, path, body, status, cause)
         ({"content": PNG, "headers": {"content-type": "multipart/form-data"}}, "no boundary"),
         (
             {"content": PNG, "headers": {"content-type": "multipart/form-data; boundary=x"}},
-            "malformed",
+            "multipart",
         ),
     ],
 )
