@@ -1,12 +1,14 @@
 """One pool of threads for all work that releases the GIL."""
 
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -67,3 +69,29 @@ def map_rows(
     """`work` on batches of rows. One thread takes them in few calls, since calls hold the GIL."""
     batch = batch if threads != 1 and available_cores() > 1 else max(batch, 64)
     return thread_map(work, [rows[k : k + batch] for k in range(0, len(rows), batch)], threads)
+
+
+class _SerialBlas:
+    """Inside, BLAS has one thread: on small matrices and busy cores, more are 50 times slower.
+
+    The limit is the whole process's, so the first caller in sets it and the last one out lifts it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._inside = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._limit = _thread_pools().limit(limits=1, user_api="blas")
+            self._inside += 1
+
+    def __exit__(self, *_: Any) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limit.restore_original_limits()
+
+
+_thread_pools = cache(ThreadpoolController)
+serial_blas = _SerialBlas()

@@ -12,6 +12,7 @@ from passerby.images import ChannelOrder, ImageLike
 from passerby.model import Model
 from passerby.parts import Part, require
 from passerby.roi import Roi
+from passerby.threads import serial_blas
 
 Side = Annotated[int, Field(ge=8, le=256)]
 
@@ -58,7 +59,8 @@ class Classifier(Model):
     def probabilities(self, patches: np.ndarray) -> np.ndarray:
         """Shape (n, labels), for RGB bytes (n, height, width, 3) of the model's own size."""
         require(patches.shape[1:] == (*self.size[::-1], 3), f"expected patches of size {self.size}")
-        return softmax(self.sharpness * self.method.scores(patches).astype(float))
+        with serial_blas:
+            return softmax(self.sharpness * self.method.scores(patches).astype(float))
 
     def warm_up(self) -> None:
         """Compile or load every kernel that `classify` uses."""

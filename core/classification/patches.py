@@ -9,7 +9,7 @@ import numpy as np
 from passerby.images import ChannelOrder, ImageLike, open_image
 from passerby.progress import Progress, silent
 from passerby.roi import Corners, clipped
-from passerby.threads import thread_map
+from passerby.threads import serial_blas, thread_map
 
 _BATCH_PIXELS = 2**16
 _BATCHES_A_STEP = 16
@@ -53,6 +53,7 @@ def in_batches(
     starts = range(0, len(patches), count)
     for step in range(0, len(starts), _BATCHES_A_STEP):
         progress(task, starts[step], len(patches))
-        thread_map(fill, starts[step : step + _BATCHES_A_STEP])
+        with serial_blas:
+            thread_map(fill, starts[step : step + _BATCHES_A_STEP])
     progress(task, len(patches), len(patches))
     return rows

@@ -14,6 +14,7 @@ from passerby.scoring.calibration import Calibration
 from passerby.threads import map_rows
 
 _BATCH = 8
+_DOUBTFUL_PEAKS = 24
 
 
 class Finder(Part):
@@ -27,6 +28,7 @@ class Finder(Part):
     # Beyond every candidate that scores above `likely_score`, this many more get a closer look.
     doubtful_candidates: int = Field(24, ge=0, le=1000)
     likely_score: float = 0.0
+    suppress_first: bool = False  # for a scorer that cannot tell which box of an object fits best
     cascade_weight: float = Field(1.0, ge=0, le=1e3)
     nms_threshold: float = Field(0.65, gt=0, le=1)
     calibration: Calibration = Calibration()
@@ -49,26 +51,28 @@ class Finder(Part):
     ) -> tuple[Scored, np.ndarray]:
         """The objects between two heights, best first, and their confidences."""
         calibration = self.calibration
+        overlap = self.nms_threshold if nms_threshold is None else nms_threshold
         if self.scorer is None:
             proposer = self.proposer
             if exhaustive:
                 proposer = proposer.but(cascade=proposer.cascade.without_rejection())
             found = proposer.propose(pyramid, heights, threads)
         elif exhaustive:
-            candidates = self.shortlist(
-                propose_exhaustively(self.scorer, pyramid, heights, threads)
-            )
-            found = _score(self.scorer, pyramid, candidates.boxes, threads)
+            peaks = propose_exhaustively(self.scorer, pyramid, heights, threads)
+            count = np.count_nonzero(peaks.scores > 0) + _DOUBTFUL_PEAKS
+            found = _score(self.scorer, pyramid, peaks.boxes[:count], threads)
             calibration = self.exhaustive_calibration
         else:
-            candidates = self.shortlist(self.proposer.propose(pyramid, heights, threads))
+            candidates = self.shortlist(self.proposer.propose(pyramid, heights, threads), overlap)
             boxes, scores = _score(self.scorer, pyramid, candidates.boxes, threads)
             found = Scored(boxes, scores + self.cascade_weight * candidates.scores)
-        found = suppress(found, self.nms_threshold if nms_threshold is None else nms_threshold)
+        found = suppress(found, overlap)
         return found, calibration.confidence(found.scores)
 
-    def shortlist(self, candidates: Scored) -> Scored:
+    def shortlist(self, candidates: Scored, nms_threshold: float) -> Scored:
         """Of candidates ordered best first, those that the strong method will score."""
+        if self.suppress_first:
+            candidates = suppress(candidates, nms_threshold)
         likely = np.count_nonzero(candidates.scores > self.likely_score)
         return candidates.take(slice(likely + self.doubtful_candidates))
 

@@ -17,6 +17,7 @@ from passerby.features.regions import region_covariance, region_mean
 from passerby.parts import Floats, Part, require
 from passerby.scoring.forest import RandomForest
 from passerby.scoring.hausdorff import HausdorffSvm
+from passerby.threads import serial_blas
 
 REJECTED = -100.0  # the score of a window with no patch left
 PLACE = 3  # numbers that say where a patch is: its body third, x and y
@@ -132,6 +133,7 @@ class HausdorffScorer(Part):
     forest: RandomForest
     least_chance: float = Field(0.5, ge=0, le=1)  # patches below it are pruned
     svm: HausdorffSvm
+    symmetric: bool = False  # trained on mirror images too, so a box is also scored in a mirror
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -145,20 +147,17 @@ class HausdorffScorer(Part):
         return self.coder.window
 
     def score_boxes(self, pyramid: Pyramid, boxes: np.ndarray) -> Scored:
-        """Each box and its score: phase 5, the SVM over the patches that survive."""
-        scores = []
-        for start in range(0, len(boxes), _WINDOWS_AT_ONCE):
-            codes = self._codes(pyramid, boxes[start : start + _WINDOWS_AT_ONCE])
-            kept = object_chances(self.forest, codes) >= self.least_chance
-            sets = (patches[keep] for patches, keep in zip(codes, kept, strict=True))
-            scores += [self.svm.score(points) if len(points) else REJECTED for points in sets]
-        return Scored(boxes, np.array(scores))
+        """Each box and its score."""
+        scores = self._scores(pyramid, boxes)
+        if self.symmetric:
+            scores = (scores + self._scores(pyramid, boxes, mirror=True)) / 2
+        return Scored(boxes, scores)
 
     def score_grid(self, pyramid: Pyramid, grid: np.ndarray) -> np.ndarray:
         """The score of every window in a grid with this scorer's step, shape (rows, columns)."""
         rows, columns = int(grid[3]), int(grid[4])
         boxes = grid_boxes(self.window.frame, grid, self.step, np.arange(rows * columns), columns)
-        return self.score_boxes(pyramid, boxes).scores.reshape(rows, columns)
+        return self._scores(pyramid, boxes).reshape(rows, columns)
 
     def chance_map(self, pyramid: Pyramid, boxes: np.ndarray) -> np.ndarray:
         """For each pixel, the mean probability of the boxes' patches over it. NaN where none is."""
@@ -175,5 +174,17 @@ class HausdorffScorer(Part):
                 counts[top:bottom, left:right] += 1
         return np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
 
-    def _codes(self, pyramid: Pyramid, boxes: np.ndarray) -> np.ndarray:
-        return self.coder.encode(grey_windows(pyramid, self.window, boxes))
+    def _scores(self, pyramid: Pyramid, boxes: np.ndarray, mirror: bool = False) -> np.ndarray:
+        """Phase 5: the SVM over the patches that survive."""
+        scores = []
+        with serial_blas:
+            for start in range(0, len(boxes), _WINDOWS_AT_ONCE):
+                codes = self._codes(pyramid, boxes[start : start + _WINDOWS_AT_ONCE], mirror)
+                kept = object_chances(self.forest, codes) >= self.least_chance
+                sets = (patches[keep] for patches, keep in zip(codes, kept, strict=True))
+                scores += [self.svm.score(points) if len(points) else REJECTED for points in sets]
+        return np.array(scores)
+
+    def _codes(self, pyramid: Pyramid, boxes: np.ndarray, mirror: bool = False) -> np.ndarray:
+        grey = grey_windows(pyramid, self.window, boxes)
+        return self.coder.encode(grey[..., ::-1] if mirror else grey)

@@ -42,8 +42,9 @@ class HausdorffRecipe(Part):
     zoom: float = Field(1.0, ge=0.5, le=4, description="the window's size over the cascade's")
     grid: PatchGrid = PatchGrid()
     energy: float = Field(0.96, gt=0, le=1)
+    whitening: float = Field(0.8, ge=0, le=1, description="1 gives all components equal variance")
     third_weight: float = Field(1.0, ge=0)
-    layout_weight: float = Field(40.0, ge=0, description="0 leaves the paper's body third alone")
+    layout_weight: float = Field(50.0, ge=0, description="0 leaves the paper's body third alone")
     positives: PositiveInt = 5000
     negatives: PositiveInt = 8000
     mined_images: PositiveInt = 600
@@ -65,7 +66,8 @@ def add_hausdorff(
         raise OptionError(f"grid.size: the window is only {window.width}x{window.height} pixels")
     grey, is_object = collect_windows(finder, views, window, recipe)
     scorer = fit_scorer(grey, is_object, window, recipe, views.new_rng(), views.progress)
-    finder = finder.but(scorer=scorer)
+    scorer = scorer.but(symmetric=views.augmentation.mirror)
+    finder = finder.but(scorer=scorer, suppress_first=True)
     if recipe.pauc is None:
         return finder
 
@@ -91,7 +93,7 @@ def collect_windows(
     def candidates(view: View) -> np.ndarray:
         return finder.proposer.propose(view.pyramid, view.heights).boxes[:500]
 
-    harvest.positives(examples, recipe.positives, lambda view: view.jittered(0.07, 0.035, 1.07))
+    harvest.positives(examples, recipe.positives, lambda view: view.jittered(0.05, 0.025, 1.05))
     harvest.background(examples, easy)
     quota = recipe.negatives, recipe.mined_images
     harvest.negatives("Mining for the SVM", examples, *quota, candidates, recipe.negative_iou)
@@ -143,11 +145,15 @@ def fit_scorer(
 def _fit_coder(objects: np.ndarray, window: Window, recipe: HausdorffRecipe) -> PatchCoder:
     covariances = np.concatenate(recipe.grid.covariances(objects, window))
     reference = spd.karcher_mean(covariances[::7], tolerance=1e-3).astype(np.float32)
+    vectors = spd.tangent_vectors(covariances, reference)
+    pca = fit_pca(vectors, recipe.energy)
+    # Otherwise contrast, the first component, would decide every distance.
+    spread = pca.apply(vectors).std(axis=0) + np.float32(1e-3)
     return PatchCoder(
         window=window,
         grid=recipe.grid,
         reference=reference,
-        projection=fit_pca(spd.tangent_vectors(covariances, reference), recipe.energy),
+        projection=pca.but(axes=pca.axes / spread**recipe.whitening),
         third_weight=recipe.third_weight,
         layout_weight=recipe.layout_weight,
     )

@@ -36,7 +36,8 @@ def pauc_weights(
     """
 
     def work(view: View) -> tuple[np.ndarray, np.ndarray]:
-        candidates = finder.shortlist(finder.proposer.propose(view.pyramid, view.heights))
+        proposed = finder.proposer.propose(view.pyramid, view.heights)
+        candidates = finder.shortlist(proposed, finder.nms_threshold)
         table = np.column_stack([candidates.scores, votes(view.pyramid, candidates.boxes)])
         order = np.argsort(-table.sum(axis=1), kind="stable")
         outcomes = view.outcomes(candidates.boxes[order])
