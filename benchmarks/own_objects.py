@@ -48,7 +48,9 @@ def dlib(python: Path, train: Dataset, test: Dataset) -> tuple[Any, ...]:
         area = min(np.quantile(sizes.prod(axis=1), 0.03), 80 * 80)
         # dlib refuses boxes that its window cannot match, so all get its shape and least size.
         for boxes in objects:
-            boxes[:, 2:] = np.sqrt(boxes[:, 2:].prod(axis=1, keepdims=True).clip(area) * (aspect, 1 / aspect))
+            boxes[:, 2:] = np.sqrt(
+                boxes[:, 2:].prod(axis=1, keepdims=True).clip(area) * (aspect, 1 / aspect)
+            )
         job = {
             "train": [str(scene.path) for scene in train.scenes],
             "boxes": [to_xyxy(boxes).round().astype(int).tolist() for boxes in objects],
