@@ -73,7 +73,7 @@ def small_images(train: Dataset, folder: Path) -> Path:
         grey = cv2.imread(str(scene.path), cv2.IMREAD_GRAYSCALE)
         cells = scene.objects(class_id)
         for x, y, width, height in cells[:3]:
-            for is_cell, centre in enumerate(((x, y) + rng.choice([-50, 50], 2), (x, y))):
+            for is_cell, centre in enumerate((rng.choice([-50, 50], 2) + np.array([x, y]), (x, y))):
                 if counts[is_cell] < 500:
                     crop = cv2.getRectSubPix(grey, (int(width), int(height)), tuple(centre))
                     path = folder / f"{is_cell}-{counts[is_cell]}.png"
