@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from passerby import Classifier, Detector, ModelError, bundled_models, load
+from passerby.app.warming import warm_up
 from passerby.loading import SUFFIX, Kind
 from passerby.model_file import read_model
 
@@ -54,7 +55,7 @@ class Catalog:
         with self._locks[name]:
             if name not in self._loaded:
                 loaded = load(self._paths[name])
-                loaded.warm_up()
+                warm_up(loaded, self._paths[name])
                 self._loaded[name] = loaded
         model = self._loaded[name]
         if not isinstance(model, kind):

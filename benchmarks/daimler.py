@@ -38,6 +38,8 @@ PANELS = {
         "SST": tensor("sst"),
         "SST, layout": tensor("sst", layout=True),
         "SST, layout and appearance": tensor("sst", layout=True, appearance=True),
+        "SST, Riemannian": tensor("sst", metric="riemannian"),
+        "SST, Riemannian, both": tensor("sst", metric="riemannian", layout=True, appearance=True),
     },
     "Metric": {
         "SST": tensor("sst"),

@@ -19,6 +19,7 @@ from numba.extending import is_jitted
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 index = np.uintp
+uncached: list[str] = []  # kernels that have nowhere to be cached
 
 # No fused or reordered arithmetic: every CPU gives the same bytes, so the same trees fire.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -31,6 +32,7 @@ def kernel(function: Function) -> Function:
     try:
         return numba.njit(cache=True, _nrt=True, **_OPTIONS)(function)
     except RuntimeError:  # neither the install nor the home folder is writable
+        uncached.append(function.__name__)
         return numba.njit(_nrt=True, **_OPTIONS)(function)
 
 

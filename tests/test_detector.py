@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from PIL import Image
 from shapes import encoded, overlaps, texture
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import passerby
 from passerby import ModelError, OptionError
 from passerby.images import read_rgb
+from passerby.threads import serial_blas
 
 DETECTORS = ["person", "person-fast", "person-hausdorff"]
 
@@ -173,3 +175,15 @@ def test_serving_imports_no_training():
     )
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"passerby.training", "sklearn", "matplotlib"} & set(modules)
+
+
+def test_blas_gets_its_threads_back_when_the_last_caller_leaves():
+    def counts():
+        return {p["num_threads"] for p in threadpool_info() if "numpy" in p["filepath"]}
+
+    with threadpool_limits(2):
+        with serial_blas:
+            with serial_blas:
+                assert counts() == {1}
+            assert counts() == {1}
+        assert counts() == {2}

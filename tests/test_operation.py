@@ -127,3 +127,13 @@ def test_the_api_key_guards_every_route_that_works_and_is_never_logged(tmp_path)
 def test_a_wrong_setting_stops_the_start(setting, cause, monkeypatch):
     monkeypatch.setenv(f"PASSERBY_{setting}", "nonsense")
     assert cause in passerby("serve", "--port", 0, status=2, timeout=60).stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="process metrics need /proc")
+def test_the_very_first_start_says_why_it_waits_and_keeps_no_compiler(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels"))
+    with serving(tmp_path) as server:
+        assert server.post("/detect", content=SMALL).status_code == 200
+        held = re.search(r"^process_resident_memory_bytes (.*)", server.get("/metrics").text, re.M)
+        assert float(held[1]) < 300e6
+        assert "compiles" in server.log.read_text()

@@ -134,7 +134,7 @@ def test_each_bundled_model_was_trained_by_its_committed_recipe(name):
     model = passerby.load(name)
     kind = DetectorRecipe if model.kind == "detector" else ClassifierRecipe
     recipe = kind.parse(merged(kind().model_dump(), read_recipe(name)))
-    assert model.provenance["recipe"] == recipe.model_dump(mode="json")
+    assert kind.parse(model.provenance["recipe"]) == recipe
 
 
 def test_what_cannot_be_trained_says_why(shapes, tmp_path):

@@ -5,6 +5,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from passerby.detection.company import Company
 from passerby.detection.exhaustive import Scorer, propose_exhaustively
 from passerby.detection.proposals import Proposer
 from passerby.detection.pyramid import Pyramid
@@ -31,6 +32,7 @@ class Finder(Part):
     suppress_first: bool = False  # for a scorer that cannot tell which box of an object fits best
     cascade_weight: float = Field(1.0, ge=0, le=1e3)
     nms_threshold: float = Field(0.65, gt=0, le=1)
+    company: Company | None = None
     calibration: Calibration = Calibration()
     exhaustive_calibration: Calibration = Calibration()
 
@@ -67,6 +69,8 @@ class Finder(Part):
             boxes, scores = _score(self.scorer, pyramid, candidates.boxes, threads)
             found = Scored(boxes, scores + self.cascade_weight * candidates.scores)
         found = suppress(found, overlap)
+        if self.company:
+            found = self.company.rescored(found, calibration)
         return found, calibration.confidence(found.scores)
 
     def shortlist(self, candidates: Scored, nms_threshold: float) -> Scored:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from passerby.boxes import NO_BOXES
-from passerby.jit import kernel
+from passerby.jit import inlined, kernel
 
 
 class Scored(NamedTuple):
@@ -40,6 +40,16 @@ def merge(found: Scored, iou: float, softness: float) -> Scored:
     return Scored(*_fuse(*found, _leaders(found.boxes, iou, False), softness)).best_first()
 
 
+@inlined
+def shared_area(boxes: np.ndarray, i: int, j: int) -> float:
+    width, height, other_width, other_height = boxes[i, 2], boxes[i, 3], boxes[j, 2], boxes[j, 3]
+    across = (width + other_width) / 2 - abs(boxes[i, 0] - boxes[j, 0])
+    down = (height + other_height) / 2 - abs(boxes[i, 1] - boxes[j, 1])
+    if across <= 0 or down <= 0:
+        return 0.0
+    return min(across, min(width, other_width)) * min(down, min(height, other_height))
+
+
 @kernel
 def _leaders(boxes: np.ndarray, threshold: float, of_smaller: bool) -> np.ndarray:
     """For boxes ordered best first, the box that suppresses each, or its own index."""
@@ -48,16 +58,12 @@ def _leaders(boxes: np.ndarray, threshold: float, of_smaller: bool) -> np.ndarra
     kept = np.empty(count, np.int64)
     kept_count = 0
     for i in range(count):
-        x, y, width, height = boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3]
         for k in range(kept_count):
             j = kept[k]
-            other_width, other_height = boxes[j, 2], boxes[j, 3]
-            across = (width + other_width) / 2 - abs(x - boxes[j, 0])
-            down = (height + other_height) / 2 - abs(y - boxes[j, 1])
-            if across <= 0 or down <= 0:
+            common = shared_area(boxes, i, j)
+            if not common:
                 continue
-            common = min(across, min(width, other_width)) * min(down, min(height, other_height))
-            area, other_area = width * height, other_width * other_height
+            area, other_area = boxes[i, 2] * boxes[i, 3], boxes[j, 2] * boxes[j, 3]
             whole = min(area, other_area) if of_smaller else area + other_area - common
             if common > threshold * whole:
                 leaders[i] = j

@@ -58,6 +58,7 @@ class ClassifierRecipe(Part):
     trees: PositiveInt = 1000
     boosting: Boosting = Boosting()
     augmentation: Augmentation = Field(Augmentation(), description="of patches cut from scenes")
+    object_share: float = Field(1 / 3, gt=0, lt=1, description="of patches cut from scenes")
 
 
 def train_classifier(
@@ -73,8 +74,9 @@ def train_classifier(
         scenes = DetectorRecipe(seed=recipe.seed, augmentation=recipe.augmentation, min_height=40)
         views = class_views(usable_scenes(data, progress), 0, scenes, progress)
         labels, size = ("background", *data.labels), recipe.size or _size(views[0].window.aspect)
-        learnt = cut_patches(views[0], size, recipe.patches)
-        held = cut_patches(views[1], size, round(recipe.patches * recipe.held_back) + 10)
+        learnt = cut_patches(views[0], size, recipe.patches, recipe.object_share)
+        few = round(recipe.patches * recipe.held_back) + 10
+        held = cut_patches(views[1], size, few, recipe.object_share)
     return fit_classifier(learnt, held, labels, recipe, name, progress)
 
 

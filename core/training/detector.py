@@ -103,7 +103,7 @@ def train_finder(label: str, views: Views, held_back: Views, recipe: DetectorRec
         finder = add_hausdorff(finder, views, held_back, images, recipe.scorer)
     elif recipe.scorer:
         finder = add_spcov(finder, views, held_back, images, recipe.scorer)
-    return calibrated(finder, held_back, recipe)
+    return calibrated(finder, held_back, recipe).but(company=recipe.company)
 
 
 def calibrated(finder: Finder, held_back: Views, recipe: DetectorRecipe) -> Finder:

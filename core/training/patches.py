@@ -47,7 +47,7 @@ def load_patches(data: PatchSet, size: tuple[int, int], progress: Progress = sil
     return Patches(pixels, data.classes).take(np.delete(np.arange(len(pixels)), list(errors)))
 
 
-def cut_patches(views: Views, size: tuple[int, int], count: int) -> Patches:
+def cut_patches(views: Views, size: tuple[int, int], count: int, object_share: float) -> Patches:
     """Background (class 0) and objects (class 1), cropped tightly or with a margin."""
 
     def objects(view: View) -> list[np.ndarray]:
@@ -66,13 +66,14 @@ def cut_patches(views: Views, size: tuple[int, int], count: int) -> Patches:
         clear = intersections(boxes, labelled).sum(axis=1) < 0.15 * boxes[:, 2] * boxes[:, 3]
         return _crops(view, boxes[clear][:_BACKGROUND_A_VIEW], size)
 
-    passes = min(count // 3 // views.object_count + 1, MAX_VIEWS_OF_A_SCENE)
+    wanted = int(count * object_share)
+    passes = min(wanted // views.object_count + 1, MAX_VIEWS_OF_A_SCENE)
     stacks = []
     for task, scenes, images, work in (
         (
             "Cutting background",
             views.complete,
-            2 * count // 3 // _BACKGROUND_A_VIEW + 1,
+            (count - wanted) // _BACKGROUND_A_VIEW + 1,
             background,
         ),
         ("Cutting objects", views.with_objects, passes * len(views.with_objects), objects),

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
+from passerby.detection.company import Company
 from passerby.parts import Part
 from passerby.training.augmentation import Augmentation
 from passerby.training.cascade import CascadeRecipe
@@ -28,6 +29,7 @@ class DetectorRecipe(Part):
     likely_score: float = 0.0
     cascade_weight: float = Field(0.5, ge=0, description="unless pAUC finds a better one")
     nms_threshold: float | None = Field(None, gt=0, le=1)
+    company: Company | None = Field(None, description="for objects that stand on the ground")
     augmentation: Augmentation = Augmentation()
     cascade: CascadeRecipe = CascadeRecipe()
     scorer: Annotated[SpCovRecipe | HausdorffRecipe, Field(discriminator="method")] | None = (
