@@ -19,6 +19,7 @@ from numba.extending import is_jitted
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 index = np.uintp
+variable: Any = np.int64  # around a constant argument, which would get its own compiled copy
 uncached: list[str] = []  # kernels that have nowhere to be cached
 
 # No fused or reordered arithmetic: every CPU gives the same bytes, so the same trees fire.

@@ -10,17 +10,23 @@ from hypothesis import strategies as st
 
 import passerby
 from passerby import Detector, ModelError, PasserbyError, model_file
+from passerby.classification.patches import read_patch
 from passerby.model_file import read_model, write_model
 
 BUNDLED = passerby.bundled_models()
-IMAGE = np.random.default_rng(0).integers(0, 256, (80, 48, 3), np.uint8)
+_Y, _X = np.mgrid[:80, :64]
+# A ring on stripes, from arithmetic that no library's upgrade changes.
+IMAGE = np.dstack([(_X * k + _Y * _Y // 9) % 70 + 50 for k in (3, 5, 7)]).astype(np.uint8)
+IMAGE[abs(np.hypot(_X - 30, _Y - 42) - 16) < 2.2] = 250
 
 
 def use(model):
     if isinstance(model, Detector):
         model.warm_up()
-        return model.detect(IMAGE, min_confidence=0).score
-    return list(model.classify(IMAGE).classes.values())
+        found = model.detect(IMAGE, min_confidence=0)
+        return np.r_[found.score, found.confidence, found.xyxy.ravel()]
+    (scores,) = model.method.scores(read_patch(IMAGE, model.size)[None])
+    return [*scores, *model.classify(IMAGE).classes.values()]
 
 
 @pytest.mark.parametrize("name", BUNDLED)

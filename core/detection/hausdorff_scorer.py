@@ -69,10 +69,13 @@ class PatchGrid(Part):
         return spd.regularise(covariances, self.ridge)
 
 
+def grey_shape(window: Window) -> tuple[int, int]:
+    return window.height + 2 * _MARGIN, window.width + 2 * _MARGIN
+
+
 def grey_windows(pyramid: Pyramid, window: Window, boxes: np.ndarray) -> np.ndarray:
     """The grey pixels of the window around each box, and of a margin for the filters."""
-    shape = window.height + 2 * _MARGIN, window.width + 2 * _MARGIN
-    grey = np.empty((len(boxes), *shape), np.uint8)
+    grey = np.empty((len(boxes), *grey_shape(window)), np.uint8)
     for pixels, box in zip(grey, np.ascontiguousarray(boxes), strict=True):
         pixels[:] = render_box(pyramid.levels, window.frame, box, _MARGIN)[0]
     return grey

@@ -11,7 +11,7 @@ from passerby.detection.pyramid import Levels, Pyramid
 from passerby.detection.suppression import Scored, merge
 from passerby.detection.window import Frame, Window
 from passerby.features.channels import CELL_HEIGHT, CELL_WIDTH, MARGIN, basic_channels
-from passerby.jit import kernel
+from passerby.jit import kernel, variable
 from passerby.parts import Part, require
 from passerby.scoring.cascade import Cascade, SoftCascade, copy_window, scan_planes
 from passerby.scoring.trees import Forest, Trees, sum_leaves
@@ -77,7 +77,7 @@ def _scan(
     hits, count = np.empty(256 * _HIT), 0
     for g in range(len(grids)):
         grid = grids[g]
-        planes = basic_channels(*render_grid(levels, frame, grid, _STEP, np.int64(MARGIN)))
+        planes = basic_channels(*render_grid(levels, frame, grid, _STEP, variable(MARGIN)))
         stride = planes.shape[2]
         first = _EDGE_ROWS * stride + _EDGE_COLUMNS
         starts, scores, windows = scan_planes(planes, first, (int(grid[3]), int(grid[4])), cascade)
@@ -101,6 +101,6 @@ def _scan(
 @kernel
 def _fill_windows(levels: Levels, frame: Frame, boxes: np.ndarray, windows: np.ndarray) -> None:
     for i in range(len(boxes)):
-        planes = basic_channels(*render_box(levels, frame, boxes[i], np.int64(MARGIN)))
+        planes = basic_channels(*render_box(levels, frame, boxes[i], variable(MARGIN)))
         first = _EDGE_ROWS * planes.shape[2] + _EDGE_COLUMNS
         copy_window(planes, first, windows.shape[1:], windows[i].reshape(-1))

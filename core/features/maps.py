@@ -16,7 +16,7 @@ FeatureSet = Literal["doog", "belongie", "gradient", "haar", "rectified"]
 MAP_COUNTS = {"doog": 13, "belongie": 45, "gradient": 6, "haar": 12, "rectified": 31}
 
 _FILTER_GAIN = np.float32(8)  # on lightness from -1 to 1
-_LAB_CENTRE, _LAB_REACH = np.float32((127.5, 128, 128)), np.float32((127.5, 40, 40))
+_LAB_CENTRE, _LAB_REACH = np.array([(127.5, 128, 128), (127.5, 40, 40)], np.float32)
 
 
 def feature_maps(

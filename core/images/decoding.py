@@ -91,4 +91,6 @@ def _decode_deep_colour(file: IO[bytes]) -> np.ndarray:
     rgb = rgb_bytes(array, "bgr")
     if array.shape[2:] != (4,):
         return rgb
-    return visible_pixels(Image.fromarray(np.dstack([rgb, (array[..., 3] >> 8).astype(np.uint8)])))
+    return visible_pixels(
+        Image.fromarray(np.dstack([rgb, (array[..., 3] // 256).astype(np.uint8)]))
+    )

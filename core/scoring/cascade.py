@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from passerby.jit import copy_bytes, helper, index, kernel
+from passerby.jit import copy_bytes, helper, index, kernel, variable
 from passerby.parts import Floats, Part, require
 from passerby.scoring.trees import Forest, Trees, addressing, descend, pair_value
 
@@ -75,7 +75,7 @@ def scan_planes(
 
     spare = np.empty(32, np.uint32)  # floors apply after 8 trees at first, then after 32
     early = addressing(trees, TREES_BEFORE_PEAKS, window, planes.shape)
-    count = _pass_trees(data, starts[:count], scores, early, floors, np.int64(0), spare[:8])
+    count = _pass_trees(data, starts[:count], scores, early, floors, variable(0), spare[:8])
     count = _keep_peaks(starts[:count], scores, stride, np.zeros(count, np.bool_))
 
     # Few windows are left, so copying them out is cheaper than re-addressing all the trees.

@@ -100,7 +100,9 @@ def pair_value(first: np.uint8, second: np.uint8, flip: np.uint8) -> np.uint8:
 
 
 @inlined
-def child_of(data: np.ndarray, start: int, trees: Forest, tree: int, node: int) -> np.uintp:
+def child_of(
+    data: np.ndarray, start: int, trees: tuple[np.ndarray, ...], tree: int, node: int
+) -> np.uintp:
     """The node that the window at `start` goes on to."""
     cells, flips, thresholds, t, n = trees[0], trees[1], trees[2], index(tree), index(node)
     first, second = data[index(start) + cells[t, n, 0]], data[index(start) + cells[t, n, 1]]

@@ -81,9 +81,9 @@ def train_proposer(views: Views, held_back: Views, recipe: CascadeRecipe) -> Pro
                 return found.best_first().boxes[:2000]
             return view.rng.permutation(found.boxes)[:2000]
 
-        harvest.negatives(task, examples, *quota, survivors, recipe.negative_iou)
+        count, images = recipe.negatives, recipe.mined_images
+        harvest.negatives(task, examples, count, images, survivors, recipe.negative_iou)
 
-    quota = recipe.negatives, recipe.mined_images
     harvest.background(examples, recipe.negatives)
     first = recipe.gate_trees // 4 + 1
     booster.grow("Learning the gate (1)", first, recipe.gate, 1 / GATE_SCALE)

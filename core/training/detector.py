@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -125,7 +126,7 @@ def hold_back(
     showing = np.flatnonzero([len(scene.objects(class_id)) for scene in scenes])
     if held[showing].all() or not held[showing].any():  # a rare class is needed on both sides
         held[showing] = np.arange(len(showing)) % round(1 / share) == 1
-    return [scenes[k] for k in np.flatnonzero(~held)], [scenes[k] for k in np.flatnonzero(held)]
+    return list(compress(scenes, ~held)), list(compress(scenes, held))
 
 
 def _measure(finder: Finder, held_back: Views) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from passerby.detection.hausdorff_scorer import (
     HausdorffScorer,
     PatchCoder,
     PatchGrid,
+    grey_shape,
     grey_windows,
     object_chances,
 )
@@ -83,10 +84,7 @@ def collect_windows(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Grey windows of objects, the cascade's false alarms and background, and which are objects."""
     harvest = Harvest(views, lambda pyramid, boxes: grey_windows(pyramid, window, boxes))
-    shape = (
-        1,
-        *grey_windows(Pyramid(np.zeros((8, 8, 3), np.uint8), 1), window, np.ones((1, 4))).shape[1:],
-    )
+    shape = 1, *grey_shape(window)
     easy = recipe.negatives // 6 + 1
     examples = Examples(shape, recipe.positives + recipe.negatives + easy, views.new_rng())
 

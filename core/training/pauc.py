@@ -90,7 +90,7 @@ def _ascend_dual(gram: np.ndarray, losses: np.ndarray, duals: np.ndarray, tolera
         for j in range(count):
             violations[i] -= gram[i, j] * duals[j]
     for _ in range(200_000):
-        up = down = violations.argmax()
+        up = down = int(violations.argmax())
         for i in range(count):
             if duals[i] > 0 and violations[i] < violations[down]:
                 down = i

@@ -111,7 +111,7 @@ class Views:
         # A scene's views share one decoding, but only a few at a time, to bound memory.
         repeats = min(max(count // len(scenes), 1), 4)
         picks = np.resize(order, math.ceil(count / repeats))
-        jobs = list(zip(picks, rng.spawn(len(picks)), strict=True))
+        jobs = list(zip(picks.tolist(), rng.spawn(len(picks)), strict=True))
 
         def run(job: tuple[int, np.random.Generator]) -> list[Result]:
             return [work(view) for view in self._views(scenes[job[0]], repeats, job[1])]
