@@ -1,5 +1,6 @@
 """The `passerby` command."""
 
+import io
 import os
 import signal
 import sys
@@ -50,6 +51,8 @@ def _common(
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so files are closed
+    if isinstance(sys.stdout, io.TextIOWrapper):  # labels may not fit the console's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="passerby")
     except (PasserbyError, OSError) as error:
