@@ -37,10 +37,9 @@ def trained(folder: Path, recipe: dict[str, Any]) -> float:
     return accuracy(classifier, folder)
 
 
-def main(cifar10: Path, cifar100: Path, side: int = 128, images: int = 50_000) -> None:
-    """Each folder holds train/CLASS and test/CLASS. The options shrink the paper's set-up."""
-    set_up = {"size": (side, side), "patches": images, "held_back": 0.02}
-    set_up |= {"energy": 0.96, "learner": "forest"}
+def main(cifar10: Path, cifar100: Path, belongie_images: int = 50_000) -> None:
+    """Each folder holds train/CLASS and test/CLASS. The larger bank is slow, hence the option."""
+    set_up = {"size": (128, 128), "held_back": 0.02, "energy": 0.96, "learner": "forest"}
 
     def rows() -> Iterator[tuple[Any, ...]]:
         ours = accuracy(passerby.load("cifar10-emi"), cifar10)
@@ -53,6 +52,7 @@ def main(cifar10: Path, cifar100: Path, side: int = 128, images: int = 50_000) -
         )
         for (kind, bank), paper in reversed(PAPER.items()):
             recipe = set_up | {"tensors": [{"kind": kind, "features": bank}]}
+            recipe["patches"] = belongie_images if bank == "belongie" else 50_000
             ten, hundred = (trained(folder, recipe) for folder in (cifar10, cifar100))
             yield f"{kind.upper()}, {bank}", ten, paper[0], hundred, paper[1]
 

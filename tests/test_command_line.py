@@ -2,6 +2,7 @@ import csv
 import json
 import signal
 import sys
+from functools import partial
 
 import cv2
 import numpy as np
@@ -96,7 +97,9 @@ def test_a_file_that_holds_no_results_is_not_overwritten(shapes):
 def test_an_interrupted_job_resumes(stop, video, video_lines, shapes_model, tmp_path):
     out = tmp_path / "out.jsonl"
     arguments = "detect", video, "--model", shapes_model, "--out", out, "--draw", tmp_path / "drawn"
-    with started([*COMMAND, *arguments]) as process:
+    # A shell's background job inherits an order to ignore Ctrl-C.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with started([*COMMAND, *arguments], preexec_fn=heed) as process:
         wait_for(lambda: line_count(out) > 20)
         process.send_signal(getattr(signal, stop))
         process.wait()
