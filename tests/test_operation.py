@@ -137,3 +137,4 @@ def test_the_very_first_start_says_why_it_waits_and_keeps_no_compiler(tmp_path, 
         held = re.search(r"^process_resident_memory_bytes (.*)", server.get("/metrics").text, re.M)
         assert float(held[1]) < 300e6
         assert "compiles" in server.log.read_text()
+        assert "Warning" not in server.log.read_text()

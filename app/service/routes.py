@@ -46,7 +46,7 @@ guarded = APIRouter(dependencies=[Depends(_authorise)], responses=_errors(401))
 public = APIRouter()
 
 
-class DetectQuery(DetectOptions):
+class DetectQuery(DetectOptions, defer_build=False):
     model: str | None = Field(None, description="A detector from /models. Default: person.")
     draw: bool = Field(False, description="Answer with a JPEG that shows the boxes.")
     patch_map: bool = Field(
@@ -54,7 +54,7 @@ class DetectQuery(DetectOptions):
     )
 
 
-class ClassifyQuery(ClassifyOptions):
+class ClassifyQuery(ClassifyOptions, defer_build=False):
     model: str | None = Field(None, description="A classifier from /models. Default: person-patch.")
 
 
