@@ -14,15 +14,17 @@ from passerby.parts import Part
 from passerby.progress import Progress, silent
 from passerby.scoring.trees import MAX_DEPTH, Trees, child_of
 from passerby.training.examples import Examples
-from passerby.training.splits import draw_tests, grow_tree
+from passerby.training.splits import draw_near, draw_tests, grow_tree
 
 MAX_STEP = 4.0  # of a leaf, before shrinkage
+_UPPER_NODES = 3
 
 
 class Boosting(Part):
     depth: int = Field(4, ge=1, le=MAX_DEPTH)
     shrinkage: float = Field(0.1, gt=0, le=1)
     tests: int = Field(512, ge=1, description="tried for each tree")
+    revisit: float = Field(0.0, ge=0, le=1, description="share of tests near earlier winners")
     sample: int = Field(8000, ge=10, description="examples that choose a tree's splits")
     smoothing: float = Field(1e-3, ge=0, description="share of all curvature added to each leaf")
 
@@ -43,6 +45,7 @@ class Booster:
         self.examples, self.loss, self.rng, self.progress = examples, loss, rng, progress
         self._trees: list[tuple[np.ndarray, ...]] = []
         self._scores: np.ndarray | None = None
+        self._useful: list[int] = []  # the cells that the trees' upper nodes chose
 
     def __len__(self) -> int:
         return len(self._trees)
@@ -99,7 +102,7 @@ class Booster:
         slopes = gradients[:, len(self) % gradients.shape[1]]  # outputs take turns to split
         need = np.abs(slopes) + (np.abs(slopes).mean() if self.loss == "squared" else 0)
         sample, weights = _draw_examples(need, how.sample, self.rng.random())
-        pairs, flips = draw_tests(self.examples.window, self.examples.cells, how.tests, self.rng)
+        pairs, flips = self._tests(how)
         chosen, thresholds = grow_tree(
             self.examples.values,
             sample,
@@ -109,7 +112,16 @@ class Booster:
             how.depth,
             smoothing,
         )
+        self._useful += pairs[chosen[:_UPPER_NODES], 0].tolist()
         return pairs[chosen], flips[chosen], thresholds
+
+    def _tests(self, how: Boosting) -> tuple[np.ndarray, np.ndarray]:
+        """Most of tens of thousands of cells say little, so some tests go where others won."""
+        window, cells = self.examples.window, self.examples.cells
+        first = self.rng.integers(len(cells), size=how.tests)
+        if count := int(how.revisit * min(how.tests, 2 * len(self._useful))):
+            first[:count] = draw_near(window, cells, self.rng.choice(self._useful, count), self.rng)
+        return draw_tests(window, cells, first, self.rng)
 
 
 @kernel

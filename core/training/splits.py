@@ -12,23 +12,38 @@ from passerby.threads import available_cores, thread_map
 _FIXED_POINT = 2**30
 
 
+def draw_near(
+    window: tuple[int, int, int], cells: np.ndarray, picks: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """For each index into the ascending `cells`, that of the same cell or a neighbour."""
+    channel, y, x = np.unravel_index(cells[picks], window)
+    dy, dx = rng.integers(-1, 2, (2, len(picks)))
+    return _nearest(window, cells, (channel, y + dy, x + dx))
+
+
 def draw_tests(
-    window: tuple[int, int, int], cells: np.ndarray, count: int, rng: np.random.Generator
+    window: tuple[int, int, int], cells: np.ndarray, first: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Random node tests: pairs of indices into the ascending `cells`, and their flips.
 
-    A cell is paired with itself, a near or far cell of its channel, or another channel.
+    Each of `first` is paired with itself, a near or far cell of its channel, or another channel.
     """
-    first = rng.integers(len(cells), size=count)
+    count = len(first)
     channel, y, x = np.unravel_index(cells[first], window)
     kind = rng.choice(4, count, p=(0.2, 0.45, 0.2, 0.15))
     reach = np.where(kind == 2, np.array(window[1:])[:, None] // 2, 2) * (kind % 3 > 0)
     dy, dx = rng.integers(-reach, reach + 1)
     channel = np.where(kind == 3, channel + rng.integers(-6, 7, count), channel)
-    wanted = np.ravel_multi_index((channel, y + dy, x + dx), window, mode="clip")
-    second = np.searchsorted(cells, wanted).clip(max=len(cells) - 1)
+    second = _nearest(window, cells, (channel, y + dy, x + dx))
     flips = np.where((first != second) & (rng.random(count) < 0.5), DIFFERENCE, MEAN)
     return np.column_stack([first, second]), flips.astype(np.uint8)
+
+
+def _nearest(
+    window: tuple[int, int, int], cells: np.ndarray, places: tuple[np.ndarray, ...]
+) -> np.ndarray:
+    wanted = np.ravel_multi_index(places, window, mode="clip")
+    return np.searchsorted(cells, wanted).clip(max=len(cells) - 1)
 
 
 def grow_tree(
