@@ -14,7 +14,7 @@ import typer
 import passerby
 from benchmarks.common import DATA, median_ms, print_table
 from benchmarks.processes import run
-from passerby.boxes import from_xywh, to_xyxy
+from passerby.boxes import from_xywh, ious, to_xyxy
 from passerby.dataset import Dataset
 from passerby.detection.suppression import Scored
 from passerby.evaluation.reports import detection_report
@@ -22,6 +22,7 @@ from passerby.evaluation.running import Found, detect_scenes
 from passerby.images import read_rgb
 from passerby.training.readers import read_dataset
 
+BCCD_SIZE = np.array([640, 480])
 DLIB_C = 5  # as in dlib's own example
 
 
@@ -46,11 +47,14 @@ def dlib(python: Path, train: Dataset, test: Dataset) -> tuple[Any, ...]:
         sizes = np.concatenate(objects)[:, 2:]
         aspect = np.median(sizes[:, 0] / sizes[:, 1])
         area = min(np.quantile(sizes.prod(axis=1), 0.03), 80 * 80)
-        # dlib refuses boxes that its window cannot match, so all get its shape and least size.
+        # dlib refuses boxes that its window cannot match, so all get its shape and least size,
+        # and lie inside the image.
         for boxes in objects:
-            boxes[:, 2:] = np.sqrt(
-                boxes[:, 2:].prod(axis=1, keepdims=True).clip(area) * (aspect, 1 / aspect)
-            )
+            sides = np.sqrt(boxes[:, 2:].prod(axis=1, keepdims=True).clip(area))
+            boxes[:, 2:] = sides * np.sqrt([aspect, 1 / aspect])
+            boxes[:, :2] = boxes[:, :2].clip(boxes[:, 2:] / 2, BCCD_SIZE - boxes[:, 2:] / 2 - 1)
+        # It also refuses two that fall on one window.
+        objects = [boxes[~np.tril(ious(boxes, boxes) > 0.5, -1).any(axis=1)] for boxes in objects]
         job = {
             "train": [str(scene.path) for scene in train.scenes],
             "boxes": [to_xyxy(boxes).round().astype(int).tolist() for boxes in objects],
