@@ -11,7 +11,7 @@ import numpy as np
 import typer
 
 import passerby
-from benchmarks.common import CLASSIFIERS, DETECTORS, median_ms, people, print_table, timed
+from benchmarks.common import CLASSIFIERS, DETECTORS, people, print_table, timed
 from benchmarks.processes import Client, megabytes, serving
 from benchmarks.scenes import SOURCES, scene
 
@@ -45,11 +45,14 @@ def starting() -> Rows:
 
 
 def overhead() -> Rows:
-    image, detect = scene("crowded", 640, 480), passerby.load("person").detect
+    """Each request is paired with a call of the library, so that drift hits both alike."""
+    detect = passerby.load("person").detect
     with serving() as (port, _):
         ask = partial(Client(port).ask, "/detect")
-        added = [median_ms(ask, [image] * 20) - median_ms(detect, [image] * 20) for _ in range(15)]
-    yield "HTTP adds at 640x480", f"{np.median(added):.1f} ms"
+        for kind in SOURCES:
+            image = scene(kind, 640, 480)
+            added = [timed(ask, image)[1] - timed(detect, image)[1] for _ in range(300)]
+            yield f"HTTP adds at 640x480, {kind}", f"{np.median(added):.1f} ms"
 
 
 def scaling() -> Rows:

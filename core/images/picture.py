@@ -22,6 +22,10 @@ MAX_SIDE = 65_535  # JPEG's own limit
 _LARGE_PIXELS = 16_000_000
 _large_image_turn = threading.RLock()
 
+# glibc keeps freed memory up to twice the largest block that it has seen freed. Without this one,
+# each camera frame's buffers would go back to the system, and fault in again for the next.
+np.empty(8 * 2**20, np.uint8)
+
 
 @dataclass(frozen=True)
 class Picture:
