@@ -12,14 +12,14 @@ from benchmarks.common import MIN_HEIGHTS, labelled, miss_rate, print_table, tim
 CASCADE_WEIGHTS = {"the cascade's score": 1000, "the second stage's": 0, "both": None}
 
 
-def main(every: int = 1, every_for_hausdorff: int = 24) -> None:
+def main(every: int = 1, every_for_hausdorff: int = 36) -> None:
     """The exhaustive search is slow, so the options leave it only every n-th image."""
     sets = {name: labelled(name) for name in MIN_HEIGHTS}
 
     def rankings() -> Iterator[tuple[Any, ...]]:
         for name in "person", "person-hausdorff":
             model = passerby.load(name)
-            (finder,) = model.finders
+            finder = model.finders[0].but(company=None)  # its changes suit only the usual weights
             for ranking, weight in CASCADE_WEIGHTS.items():
                 weighted = finder if weight is None else finder.but(cascade_weight=weight)
                 ranked = model.but(finders=(weighted,))

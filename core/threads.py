@@ -2,10 +2,11 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -71,27 +72,19 @@ def map_rows(
     return thread_map(work, [rows[k : k + batch] for k in range(0, len(rows), batch)], threads)
 
 
-class _SerialBlas:
+_thread_pools = cache(ThreadpoolController)
+_limiting = threading.Lock()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
     """Inside, BLAS has one thread: on small matrices and busy cores, more are 50 times slower.
 
-    The limit is the whole process's, so the first caller in sets it and the last one out lifts it.
+    The limit is the whole process's, and only the thread that set it can lift it. So the first
+    caller in owns it, and the others leave it alone.
     """
-
-    def __init__(self) -> None:
-        self._lock, self._inside = threading.Lock(), 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._inside:
-                self._limit = _thread_pools().limit(limits=1, user_api="blas")
-            self._inside += 1
-
-    def __exit__(self, *_: Any) -> None:
-        with self._lock:
-            self._inside -= 1
-            if not self._inside:
-                self._limit.restore_original_limits()
-
-
-_thread_pools = cache(ThreadpoolController)
-serial_blas = _SerialBlas()
+    with ExitStack() as stack:
+        if _limiting.acquire(blocking=False):
+            stack.callback(_limiting.release)
+            stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        yield

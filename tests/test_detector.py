@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from shapes import encoded, overlaps, texture
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info
 
 import passerby
 from passerby import ModelError, OptionError
@@ -177,13 +177,14 @@ def test_serving_imports_no_training():
     assert not {"passerby.training", "sklearn", "matplotlib"} & set(modules)
 
 
-def test_blas_gets_its_threads_back_when_the_last_caller_leaves():
+def test_blas_gets_its_threads_back_whichever_caller_leaves_last():
     def counts():
-        return {p["num_threads"] for p in threadpool_info() if "numpy" in p["filepath"]}
+        return [pool["num_threads"] for pool in threadpool_info() if "numpy" in pool["filepath"]]
 
-    with threadpool_limits(2):
-        with serial_blas:
-            with serial_blas:
-                assert counts() == {1}
-            assert counts() == {1}
-        assert counts() == {2}
+    before, later = counts(), serial_blas()
+    with ThreadPoolExecutor(1) as other:
+        with serial_blas():
+            assert set(counts()) <= {1}
+            other.submit(later.__enter__).result()
+        other.submit(later.__exit__, None, None, None).result()
+    assert counts() == before
