@@ -2,9 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cache
 from typing import TypeVar
 
@@ -26,10 +26,6 @@ def available_cores() -> int:
 @cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(available_cores(), thread_name_prefix="passerby")
-
-
-if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not its threads
-    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def thread_map(
@@ -73,18 +69,40 @@ def map_rows(
 
 
 _thread_pools = cache(ThreadpoolController)
-_limiting = threading.Lock()
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Inside, BLAS has one thread: on small matrices and busy cores, more are 50 times slower.
+class _SerialBlas:
+    """Inside, BLAS has one thread. More round differently, and are slow on small matrices.
 
-    The limit is the whole process's, and only the thread that set it can lift it. So the first
-    caller in owns it, and the others leave it alone.
+    The limit is the whole process's, so the first caller in sets it and the last one out lifts it.
+    Both go through one keeper, because only the thread that set a limit can lift it.
     """
-    with ExitStack() as stack:
-        if _limiting.acquire(blocking=False):
-            stack.callback(_limiting.release)
-            stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-        yield
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock, self._inside, self._limit = threading.Lock(), 0, ExitStack()
+        self._keeper = ThreadPoolExecutor(1, thread_name_prefix="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._keeper.submit(self._set_limit).result()
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._keeper.submit(self._limit.close).result()
+
+    def _set_limit(self) -> None:
+        self._limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+
+
+serial_blas = _SerialBlas()
+
+if hasattr(os, "register_at_fork"):  # a forked child inherits the pools but not their threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=serial_blas.reset)

@@ -28,7 +28,7 @@ def test_large_people(name, most, data):
 def test_a_surveillance_camera_and_its_confidences(data):
     curve, confidences = curve_of("person", data / "people" / "test-pets", 50)
     shown = curve.hits[confidences >= DEFAULT_MIN_CONFIDENCE]
-    assert curve.log_average_miss_rate <= 0.21
+    assert curve.log_average_miss_rate <= 0.19
     assert calibration_error(confidences, curve.hits) <= 0.1
     assert shown.sum() >= 0.75 * curve.objects
     assert np.count_nonzero(~shown) < curve.images

@@ -181,10 +181,11 @@ def test_blas_gets_its_threads_back_whichever_caller_leaves_last():
     def counts():
         return [pool["num_threads"] for pool in threadpool_info() if "numpy" in pool["filepath"]]
 
-    before, later = counts(), serial_blas()
+    before = counts()
     with ThreadPoolExecutor(1) as other:
-        with serial_blas():
+        with serial_blas:
             assert set(counts()) <= {1}
-            other.submit(later.__enter__).result()
-        other.submit(later.__exit__, None, None, None).result()
+            other.submit(serial_blas.__enter__).result()
+        assert set(counts()) <= {1}
+        other.submit(serial_blas.__exit__, None, None, None).result()
     assert counts() == before

@@ -59,7 +59,7 @@ class Classifier(Model):
     def probabilities(self, patches: np.ndarray) -> np.ndarray:
         """Shape (n, labels), for RGB bytes (n, height, width, 3) of the model's own size."""
         require(patches.shape[1:] == (*self.size[::-1], 3), f"expected patches of size {self.size}")
-        with serial_blas():
+        with serial_blas:
             return softmax(self.sharpness * self.method.scores(patches).astype(float))
 
     def warm_up(self) -> None:

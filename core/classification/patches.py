@@ -53,7 +53,7 @@ def in_batches(
     starts = range(0, len(patches), count)
     for step in range(0, len(starts), _BATCHES_A_STEP):
         progress(task, starts[step], len(patches))
-        with serial_blas():
+        with serial_blas:
             thread_map(fill, starts[step : step + _BATCHES_A_STEP])
     progress(task, len(patches), len(patches))
     return rows

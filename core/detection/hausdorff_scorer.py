@@ -180,7 +180,7 @@ class HausdorffScorer(Part):
     def _scores(self, pyramid: Pyramid, boxes: np.ndarray, mirror: bool = False) -> np.ndarray:
         """Phase 5: the SVM over the patches that survive."""
         scores = []
-        with serial_blas():
+        with serial_blas:
             for start in range(0, len(boxes), _WINDOWS_AT_ONCE):
                 codes = self._codes(pyramid, boxes[start : start + _WINDOWS_AT_ONCE], mirror)
                 kept = object_chances(self.forest, codes) >= self.least_chance
