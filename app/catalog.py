@@ -7,9 +7,10 @@ from typing import Literal
 from pydantic import BaseModel
 
 from passerby import Classifier, Detector, ModelError, bundled_models, load
-from passerby.app.warming import warm_up
 from passerby.loading import SUFFIX, Kind
 from passerby.model_file import read_model
+
+from .warming import warm_up
 
 
 class UnknownModelError(ModelError):

@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from passerby import Detector
-from passerby.app.replies import DetectReply
+
+from .replies import DetectReply
 
 _COLOURS = ((0, 230, 118), (255, 196, 0), (64, 196, 255), (255, 128, 171), (200, 170, 255))
 

@@ -34,6 +34,9 @@ class DetectReply(BaseModel):
     image: ImageSize
     min_height: float = Field(description="The shortest height that was searched for.")
     detections: list[Detection] = Field(description="Best first.")
+    notice: str | None = Field(
+        None, description="Present if the work limit raised the default min_height."
+    )
 
     @classmethod
     def of(cls, model: str, found: Detections) -> Self:
@@ -51,7 +54,13 @@ class DetectReply(BaseModel):
             )
         ]
         size = ImageSize(width=found.image_size[0], height=found.image_size[1])
-        return cls(model=model, image=size, min_height=found.min_height, detections=detections)
+        return cls(
+            model=model,
+            image=size,
+            min_height=found.min_height,
+            detections=detections,
+            notice=found.notice,
+        )
 
     def as_detections(self, labels: tuple[str, ...]) -> Detections:
         rows = [
@@ -62,7 +71,14 @@ class DetectReply(BaseModel):
         class_id = np.array([labels.index(found.label) for found in self.detections], int)
         size = self.image.width, self.image.height
         return Detections(
-            table[:, :4], table[:, 4], table[:, 5], class_id, labels, size, self.min_height
+            table[:, :4],
+            table[:, 4],
+            table[:, 5],
+            class_id,
+            labels,
+            size,
+            self.min_height,
+            self.notice,
         )
 
 

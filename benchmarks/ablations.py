@@ -12,13 +12,13 @@ from threadpoolctl import threadpool_limits
 
 import passerby
 from benchmarks.common import MIN_HEIGHTS, labelled, miss_rate, people, print_table
+from passerby.datasets.scenes import usable_scenes
 from passerby.detection.finder import Finder
 from passerby.features.channels import CHANNELS
 from passerby.features.spcov import IMAGE_MAPS, STATISTICS
 from passerby.training.detector import class_views
 from passerby.training.entry import merged, read_recipe
 from passerby.training.recipe import DetectorRecipe
-from passerby.training.scenes import usable_scenes
 from passerby.training.spcov import SpCovRecipe, add_spcov, weigh_trees
 from passerby.training.weighting import PaucRecipe
 
@@ -64,22 +64,22 @@ def main() -> None:
     dataset, sets = usable_scenes(people("train")), {k: labelled(k) for k in MIN_HEIGHTS}
 
     def trained(change: dict[str, Any], seed: int = 0) -> Finder:
-        views, held_back = class_views(dataset, 0, recipe.but(seed=seed))
+        views, held_back = class_views(dataset, 0, recipe.replace(seed=seed))
         how = SpCovRecipe.parse(merged(BUDGET, change))
         return add_spcov(person.finders[0], views, held_back, 0, how)
 
     def row(name: str, finder: Finder) -> tuple[Any, ...]:
-        detector = person.but(finders=(finder,))
+        detector = person.replace(finders=(finder,))
         rates = [miss_rate(detector, sets[k], min_height=h) for k, h in MIN_HEIGHTS.items()]
         return name, *rates, sum(rates) / len(rates)
 
     def rows() -> Iterator[tuple[Any, ...]]:
         for name, change in VARIANTS.items():
             finder = trained(change)
-            yield row(name, finder.but(cascade_weight=0))
+            yield row(name, finder.replace(cascade_weight=0))
             if not change:
-                yield row("The same, another seed", trained({}, 1).but(cascade_weight=0))
-                plain = finder.but(cascade_weight=1)
+                yield row("The same, another seed", trained({}, 1).replace(cascade_weight=0))
+                plain = finder.replace(cascade_weight=1)
         yield row("First row plus the cascade's score", plain)
         held_back, how = class_views(dataset, 0, recipe)[1], PaucRecipe(trees_per_weight=50)
         yield row(

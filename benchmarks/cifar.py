@@ -10,10 +10,10 @@ import passerby
 from benchmarks.common import print_table
 from passerby import Classifier
 from passerby.classification.patches import in_batches
-from passerby.dataset import PatchSet
+from passerby.datasets import read_data
+from passerby.datasets.dataset import PatchSet
 from passerby.training.entry import read_recipe, train
 from passerby.training.patches import load_patches
-from passerby.training.readers import read_data
 
 PAPER = {  # percent right on CIFAR-10 and CIFAR-100
     ("emi", "belongie"): (52, 26),

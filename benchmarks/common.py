@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from passerby import Detections, Detector
-from passerby.boxes import from_xywh
-from passerby.dataset import Dataset
-from passerby.detection.suppression import Scored
+from passerby.boxes import Scored, from_xywh
+from passerby.datasets import read_dataset
+from passerby.datasets.dataset import Dataset
 from passerby.evaluation.detection import Curve, Protocol, Truth, miss_rate_curve
 from passerby.images import read_rgb
 from passerby.threads import thread_map
-from passerby.training.readers import read_dataset
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("PASSERBY_TEST_DATA", ROOT.parent / "shared" / "data"))

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.common import FIGURES, print_table
 from passerby.classification.patches import in_batches
-from passerby.dataset import PatchSet
+from passerby.datasets.dataset import PatchSet
 from passerby.evaluation.detection import Curve
 from passerby.evaluation.plots import draw_curves, save
 from passerby.evaluation.reports import Classified

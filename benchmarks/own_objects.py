@@ -14,13 +14,12 @@ import typer
 import passerby
 from benchmarks.common import DATA, median_ms, print_table
 from benchmarks.processes import run
-from passerby.boxes import from_xywh, ious, to_xyxy
-from passerby.dataset import Dataset
-from passerby.detection.suppression import Scored
+from passerby.boxes import Scored, from_xywh, ious, to_xyxy
+from passerby.datasets import read_dataset
+from passerby.datasets.dataset import Dataset
 from passerby.evaluation.reports import detection_report
 from passerby.evaluation.running import Found, detect_scenes
 from passerby.images import read_rgb
-from passerby.training.readers import read_dataset
 
 BCCD_SIZE = np.array([640, 480])
 DLIB_C = 5  # as in dlib's own example

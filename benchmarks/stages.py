@@ -19,10 +19,12 @@ def main(every: int = 1, every_for_hausdorff: int = 36) -> None:
     def rankings() -> Iterator[tuple[Any, ...]]:
         for name in "person", "person-hausdorff":
             model = passerby.load(name)
-            finder = model.finders[0].but(company=None)  # its changes suit only the usual weights
+            finder = model.finders[0].replace(
+                company=None
+            )  # its changes suit only the usual weights
             for ranking, weight in CASCADE_WEIGHTS.items():
-                weighted = finder if weight is None else finder.but(cascade_weight=weight)
-                ranked = model.but(finders=(weighted,))
+                weighted = finder if weight is None else finder.replace(cascade_weight=weight)
+                ranked = model.replace(finders=(weighted,))
                 rates = (miss_rate(ranked, sets[k], min_height=h) for k, h in MIN_HEIGHTS.items())
                 yield f"`{name}` by {ranking}", *rates
 

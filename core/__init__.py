@@ -5,11 +5,11 @@ import passerby
 found = passerby.load("person").detect("photo.jpg")
 """
 
-from passerby.classification.classifier import Classification, Classifier
-from passerby.detection.detector import Detector
-from passerby.detection.results import Detections
-from passerby.errors import DataError, ImageError, ModelError, OptionError, PasserbyError
-from passerby.loading import bundled_models, load
+from .classification.classifier import Classification, Classifier
+from .detection.detector import Detector
+from .detection.results import Detections
+from .errors import DataError, ImageError, ModelError, OptionError, PasserbyError
+from .loading import bundled_models, load
 
 __all__ = [
     "Classification",

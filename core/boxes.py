@@ -1,8 +1,27 @@
 """Box arithmetic. Inside the package a box is a row (centre x, centre y, width, height)."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 NO_BOXES = np.empty((0, 4))
+
+
+class Scored(NamedTuple):
+    """Boxes (centre x, centre y, width, height) and their raw scores."""
+
+    boxes: np.ndarray = NO_BOXES
+    scores: np.ndarray = np.empty(0)
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(cls(), *parts, strict=True)))
+
+    def take(self, which: np.ndarray | slice) -> "Scored":
+        return Scored(self.boxes[which], self.scores[which])
+
+    def best_first(self) -> "Scored":
+        return self.take(np.argsort(-self.scores, kind="stable"))
 
 
 def from_xywh(xywh: np.ndarray) -> np.ndarray:

@@ -1,10 +1,10 @@
 """The tensor paper's descriptors as batched functions. docs/library.md shows them in use."""
 
-from passerby.features.filters import belongie_bank, doog_bank, haar_bank
-from passerby.features.maps import feature_maps
-from passerby.features.projection import fit_pca
-from passerby.features.regions import emi, region_covariance, spatial_pyramid
-from passerby.features.spd import (
+from .features.filters import belongie_bank, doog_bank, haar_bank
+from .features.maps import feature_maps
+from .features.projection import fit_pca
+from .features.regions import emi, region_covariance, spatial_pyramid
+from .features.spd import (
     karcher_mean,
     regularise,
     riemannian_distance,
@@ -12,7 +12,7 @@ from passerby.features.spd import (
     tangent_vectors,
     vectorise,
 )
-from passerby.scoring.hausdorff import hausdorff_distances
+from .scoring.hausdorff import hausdorff_distances
 
 __all__ = [
     "belongie_bank",

@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 import passerby.models
-from passerby.classification.classifier import Classifier
-from passerby.detection.detector import Detector
-from passerby.errors import ModelError, explain
-from passerby.model_file import read_model
+
+from .classification.classifier import Classifier
+from .detection.detector import Detector
+from .errors import ModelError, explain
+from .model_file import read_model
 
 SUFFIX = ".safetensors"
 BUNDLED = Path(passerby.models.__file__).parent

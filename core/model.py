@@ -4,11 +4,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from passerby.model_file import write_model
-from passerby.parts import Part
+from .model_file import write_model
+from .records import Record
 
 
-class Model(Part):
+class Model(Record):
     name: str
     description: str = ""
     provenance: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)

@@ -12,8 +12,8 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
-from passerby.errors import ModelError
-from passerby.files import write_atomically
+from .errors import ModelError
+from .files import write_atomically
 
 FORMAT_VERSION = 1
 _METADATA_KEY = "passerby"

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
-from passerby.errors import OptionError
-from passerby.parts import require
+from .errors import OptionError
+from .records import require
 
 Corners = tuple[float, float, float, float]
 

@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from passerby.classification.patches import in_batches, read_patch
-from passerby.errors import OptionError
-from passerby.features import spd
-from passerby.features.maps import FeatureSet
-from passerby.features.projection import fit_pca
-from passerby.features.tensors import Tensor, describe
-from passerby.images import ImageLike
+from .classification.patches import in_batches, read_patch
+from .errors import OptionError
+from .features import spd
+from .features.maps import FeatureSet
+from .features.projection import fit_pca
+from .features.tensors import Tensor, describe
+from .images import ImageLike
 
 
 class TensorDescriptor(TransformerMixin, BaseEstimator):

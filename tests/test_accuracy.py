@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import passerby
+from passerby.datasets import read_dataset
 from passerby.detection.options import DEFAULT_MIN_CONFIDENCE
 from passerby.evaluation.detection import calibration_error
 from passerby.evaluation.reports import detection_report
 from passerby.evaluation.running import detect_scenes
-from passerby.training.readers import read_dataset
 
 
 def curve_of(name, folder, min_height):

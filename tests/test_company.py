@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from passerby.boxes import Scored
 from passerby.detection.company import Company
-from passerby.detection.suppression import Scored
 from passerby.scoring.calibration import Calibration
 
 

@@ -6,12 +6,12 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from passerby import DataError
+from passerby.datasets import read_dataset
+from passerby.datasets.coco import read_results
 from passerby.evaluation.detection import calibration_error
 from passerby.evaluation.reports import Classified, detection_report
 from passerby.evaluation.running import from_results
 from passerby.training.calibration import fit_sigmoid
-from passerby.training.readers import read_dataset
-from passerby.training.readers.coco import read_results
 
 
 def report_of(truth, results):

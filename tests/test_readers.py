@@ -7,8 +7,8 @@ from PIL import Image
 from shapes import LABELS, coco_of, draw_patches, draw_scenes, write_coco, write_voc, write_yolo
 
 from passerby import DataError
-from passerby.training.readers import read_data, read_dataset
-from passerby.training.scenes import usable_scenes
+from passerby.datasets import read_data, read_dataset
+from passerby.datasets.scenes import usable_scenes
 
 
 def coco_beside(root):

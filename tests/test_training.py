@@ -54,7 +54,9 @@ def test_the_hausdorff_method_learns_an_object(shapes):
         "landmarks": 40,
     }
     detector = train(read_all([shapes]), "shapes", recipe=merged(QUICK | {"scorer": scorer}, {}))
-    alone = detector.but(finders=[finder.but(cascade_weight=0) for finder in detector.finders])
+    alone = detector.replace(
+        finders=[finder.replace(cascade_weight=0) for finder in detector.finders]
+    )
     assert share_found(alone, new_scenes()) >= 0.8
 
 

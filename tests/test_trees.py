@@ -3,7 +3,8 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.ensemble import RandomForestClassifier
 
-from passerby.detection.suppression import Scored, merge, suppress
+from passerby.boxes import Scored
+from passerby.detection.suppression import merge, suppress
 from passerby.scoring.cascade import SoftCascade, scan_planes
 from passerby.scoring.trees import Trees
 from passerby.training.boosting import Booster, Boosting

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from passerby import Classifier, Detector, OptionError, PasserbyError, load
-from passerby.app.batch.inputs import Item, read_file
-from passerby.app.replies import ClassifyReply, DetectReply
 from passerby.images import ImageLike
 from passerby.threads import available_cores
+
+from ..replies import ClassifyReply, DetectReply
+from .inputs import Item, read_file
 
 Reply = DetectReply | ClassifyReply | str  # or the error
 Input = TypeVar("Input")

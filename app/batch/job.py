@@ -4,12 +4,13 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from passerby.app.batch.executors import Reply, Runner, in_order
-from passerby.app.batch.inputs import Item, count_items, is_video, items_of
-from passerby.app.batch.pictures import Pictures
-from passerby.app.batch.results import Results, ResultsFile
-from passerby.app.replies import DetectReply
 from passerby.progress import Progress
+
+from ..replies import DetectReply
+from .executors import Reply, Runner, in_order
+from .inputs import Item, count_items, is_video, items_of
+from .pictures import Pictures
+from .results import Results, ResultsFile
 
 
 def run_job(

@@ -9,11 +9,12 @@ import cv2
 import numpy as np
 
 from passerby import Detector, OptionError
-from passerby.app.batch.inputs import Item, is_video
-from passerby.app.drawing import annotate, encode
-from passerby.app.replies import DetectReply
 from passerby.files import replacing, write_atomically
 from passerby.images import read_rgb
+
+from ..drawing import annotate, encode
+from ..replies import DetectReply
+from .inputs import Item, is_video
 
 _KEPT_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
 

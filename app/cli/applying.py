@@ -7,16 +7,17 @@ from typing import Annotated, Any
 import typer
 
 from passerby import Classifier, Detector, OptionError
-from passerby.app.batch.executors import Task, dask_runner, local_runner
-from passerby.app.batch.inputs import is_video, list_files
-from passerby.app.batch.job import run_job
-from passerby.app.batch.pictures import Pictures
-from passerby.app.batch.results import Results, ResultsFile
-from passerby.app.cli.console import progress_bars
 from passerby.classification.classifier import ClassifyOptions
 from passerby.detection.options import DEFAULT_MIN_CONFIDENCE, DetectOptions
 from passerby.loading import load_as, model_path
 from passerby.model_file import read_checksum
+
+from ..batch.executors import Task, dask_runner, local_runner
+from ..batch.inputs import is_video, list_files
+from ..batch.job import run_job
+from ..batch.pictures import Pictures
+from ..batch.results import Results, ResultsFile
+from .console import progress_bars
 
 
 def described(option: str) -> Any:

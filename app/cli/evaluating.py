@@ -9,10 +9,11 @@ import numpy as np
 import typer
 
 from passerby import Classifier, DataError, Detector, OptionError
-from passerby.app.cli.applying import described
-from passerby.app.cli.console import prepare_output, progress_bars, report_skipped
-from passerby.dataset import Dataset, PatchSet
+from passerby.datasets.dataset import Dataset, PatchSet
 from passerby.loading import load_as
+
+from .applying import described
+from .console import prepare_output, progress_bars, report_skipped
 
 
 def evaluate(
@@ -31,7 +32,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Measure a model on labelled data, and print the figures as JSON."""
-    from passerby.training.readers import read_data
+    from passerby.datasets import read_data
 
     if detections and (model or save_detections or exhaustive or min_height):
         raise OptionError("--detections scores a file as it is, so it takes no option of a model's")
@@ -40,7 +41,7 @@ def evaluate(
     for output in filter(None, (plot, save_detections)):
         prepare_output(output, data, detections)
     if save_detections and save_detections.exists():
-        from passerby.training.readers.coco import read_results
+        from passerby.datasets.coco import read_results
 
         read_results(save_detections)  # anything else there, such as labels, must not be lost
     dataset = read_data(data, "test")
@@ -65,10 +66,10 @@ def _of_detector(
     saved: Path | None,
     plot: Path | None,
 ) -> dict[str, Any]:
+    from passerby.datasets.coco import read_results
+    from passerby.datasets.scenes import upright_scenes
     from passerby.evaluation import running
     from passerby.evaluation.reports import detection_report
-    from passerby.training.readers.coco import read_results
-    from passerby.training.scenes import upright_scenes
 
     if saved:
         found = running.from_results(dataset, read_results(saved))

@@ -12,7 +12,8 @@ import typer
 from threadpoolctl import threadpool_limits
 
 from passerby import PasserbyError
-from passerby.app.cli import applying, evaluating, serving, training
+
+from . import applying, evaluating, serving, training
 
 app = typer.Typer(
     help="Find people in images on a plain CPU, or learn an object of your own.",

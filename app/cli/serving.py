@@ -18,8 +18,8 @@ def serve(
     models_dir: Annotated[Path | None, typer.Option(help="A folder of extra models.")] = None,
 ) -> None:
     """Start the HTTP service. PASSERBY_* environment variables set the rest."""
-    from passerby.app.service.application import serve as run
-    from passerby.app.settings import Settings
+    from ..service.application import serve as run
+    from ..settings import Settings
 
     files, default = [], {"detector": model}
     if model and (file := Path(model)).is_file():
@@ -34,7 +34,8 @@ def models(
 ) -> None:
     """List the bundled models, and those in PASSERBY_MODELS_DIR."""
     from passerby import Classifier, Detector
-    from passerby.app.catalog import Catalog
+
+    from ..catalog import Catalog
 
     folder = os.environ.get("PASSERBY_MODELS_DIR")
     catalog = Catalog(Path(folder) if folder else None)

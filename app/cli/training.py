@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 from passerby import Classifier, Detector, OptionError
-from passerby.app.cli.console import prepare_output, progress_bars, report_skipped
 from passerby.loading import SUFFIX
+
+from .console import prepare_output, progress_bars, report_skipped
 
 
 def train(

@@ -13,12 +13,13 @@ from fastapi.responses import FileResponse, JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from passerby.app.catalog import UnknownModelError
-from passerby.app.service import deepstack, routes
-from passerby.app.service.observing import Metrics, Observer
-from passerby.app.service.state import Service
-from passerby.app.settings import Settings
 from passerby.errors import ImageTooLargeError, OptionError, PasserbyError, explain
+
+from ..catalog import UnknownModelError
+from ..settings import Settings
+from . import deepstack, routes
+from .observing import Metrics, Observer
+from .state import Service
 
 _PAGE = Path(__file__).parents[1] / "page"
 _PAGE_FILES = {"/": "index.html", "/page.js": "page.js", "/page.css": "page.css"}

@@ -8,9 +8,10 @@ from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 
 from passerby import Detector, OptionError
-from passerby.app.service.state import service_of
-from passerby.app.service.uploads import image_of
 from passerby.images import open_image
+
+from .state import service_of
+from .uploads import image_of
 
 PREFIX = "/v1/vision"
 DEFAULT_MIN_CONFIDENCE = 0.4

@@ -7,14 +7,15 @@ from fastapi.security import APIKeyHeader
 from pydantic import BaseModel, Field
 
 from passerby import Classifier, Detector
-from passerby.app.catalog import ModelInfo
-from passerby.app.drawing import annotate, encode
-from passerby.app.replies import ClassifyReply, DetectReply, ErrorReply
-from passerby.app.service.state import service_of
-from passerby.app.service.uploads import image_of
 from passerby.classification.classifier import ClassifyOptions
 from passerby.detection.options import DetectOptions
 from passerby.images import open_image
+
+from ..catalog import ModelInfo
+from ..drawing import annotate, encode
+from ..replies import ClassifyReply, DetectReply, ErrorReply
+from .state import service_of
+from .uploads import image_of
 
 _DRAWN_SIDE = 2048  # larger pictures may come back at a half, a quarter or an eighth
 _KEY_HEADER = APIKeyHeader(

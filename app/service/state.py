@@ -9,11 +9,12 @@ from pathlib import Path
 from fastapi import HTTPException, Request
 
 from passerby import Classifier, Detector
-from passerby.app.catalog import Catalog
-from passerby.app.service.uploads import Uploads
-from passerby.app.service.workers import Workers
-from passerby.app.settings import Settings
 from passerby.threads import available_cores
+
+from ..catalog import Catalog
+from ..settings import Settings
+from .uploads import Uploads
+from .workers import Workers
 
 log = logging.getLogger("passerby")
 

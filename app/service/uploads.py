@@ -8,7 +8,7 @@ from fastapi import HTTPException, Request
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
-from passerby.app.service.workers import overloaded
+from .workers import overloaded
 
 _MAX_FIELDS = 32
 _FULL_UPLOADS = 4  # held at once, across all requests

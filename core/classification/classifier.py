@@ -6,18 +6,18 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from passerby.classification.methods import SpCovMethod, TensorMethod
-from passerby.classification.patches import read_patch
-from passerby.images import ChannelOrder, ImageLike
-from passerby.model import Model
-from passerby.parts import Part, require
-from passerby.roi import Roi
-from passerby.threads import serial_blas
+from ..images import ChannelOrder, ImageLike
+from ..model import Model
+from ..records import Record, require
+from ..roi import Roi
+from ..threads import serial_blas
+from .methods import SpCovMethod, TensorMethod
+from .patches import read_patch
 
 Side = Annotated[int, Field(ge=8, le=256)]
 
 
-class ClassifyOptions(Part):
+class ClassifyOptions(Record):
     roi: Roi | None = Field(None, description="Classify only left,top,right,bottom, in pixels.")
 
 

@@ -5,19 +5,19 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from passerby.detection.pyramid import Pyramid
-from passerby.detection.spcov_scorer import pooled_cells, pooled_windows
-from passerby.detection.window import Window
-from passerby.features.pooled import PooledFeatures
-from passerby.features.projection import Projection
-from passerby.features.tensors import Tensor, describe
-from passerby.parts import Part, require
-from passerby.scoring.forest import RandomForest
-from passerby.scoring.linear import Linear
-from passerby.scoring.trees import Trees
+from ..detection.pyramid import Pyramid
+from ..detection.spcov_scorer import pooled_cells, pooled_windows
+from ..detection.window import Window
+from ..features.pooled import PooledFeatures
+from ..features.projection import Projection
+from ..features.tensors import Tensor, describe
+from ..records import Record, require
+from ..scoring.forest import RandomForest
+from ..scoring.linear import Linear
+from ..scoring.trees import Trees
 
 
-class TensorMethod(Part):
+class TensorMethod(Record):
     """The tensor paper's: descriptors, perhaps PCA, then a forest or a linear classifier."""
 
     kind: Literal["tensors"] = "tensors"
@@ -40,7 +40,7 @@ class TensorMethod(Part):
         return self.scorer.scores(self.projection.apply(vectors) if self.projection else vectors)
 
 
-class SpCovMethod(Part):
+class SpCovMethod(Record):
     """The detector's boosted trees over pooled covariances, for two classes."""
 
     kind: Literal["sp-cov"] = "sp-cov"

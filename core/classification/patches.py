@@ -6,10 +6,10 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from passerby.images import ChannelOrder, ImageLike, open_image
-from passerby.progress import Progress, silent
-from passerby.roi import Corners, clipped
-from passerby.threads import serial_blas, thread_map
+from ..images import ChannelOrder, ImageLike, open_image
+from ..progress import Progress, silent
+from ..roi import Corners, clipped
+from ..threads import serial_blas, thread_map
 
 _BATCH_PIXELS = 2**16
 _BATCHES_A_STEP = 16

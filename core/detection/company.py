@@ -3,10 +3,11 @@
 import numpy as np
 from pydantic import Field
 
-from passerby.detection.suppression import Scored, shared_area
-from passerby.jit import helper, kernel
-from passerby.parts import Part
-from passerby.scoring.calibration import Calibration
+from ..boxes import Scored
+from ..jit import helper, kernel
+from ..records import Record
+from ..scoring.calibration import Calibration
+from .suppression import shared_area
 
 FREE_OVERLAP = 0.3  # of the smaller box: real neighbours often share this much
 # How fast heights grow down the image: from a high camera's to one at eye level.
@@ -16,7 +17,7 @@ USUAL_AGREEMENT, DOUBT = 0.6, 0.5
 WITNESSES = 24
 
 
-class Company(Part):
+class Company(Record):
     """Both are in log-odds."""
 
     crowding: float = Field(6.0, ge=0, le=100)  # lost for each share of overlap with better boxes

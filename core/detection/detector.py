@@ -7,18 +7,17 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from passerby.boxes import from_xywh, to_xyxy
-from passerby.detection.finder import Finder
-from passerby.detection.hausdorff_scorer import HausdorffScorer
-from passerby.detection.options import DetectOptions
-from passerby.detection.pyramid import Pyramid
-from passerby.detection.results import Detections
-from passerby.errors import ModelError, OptionError
-from passerby.images import ChannelOrder, ImageLike, open_image, read_rgb
-from passerby.model import Model
-from passerby.roi import clipped
+from ..boxes import from_xywh, to_xyxy
+from ..errors import ModelError, OptionError
+from ..images import ChannelOrder, ImageLike, open_image, read_rgb
+from ..model import Model
+from ..roi import clipped
+from .finder import Finder
+from .hausdorff_scorer import HausdorffScorer
+from .options import DetectOptions
+from .pyramid import Pyramid
+from .results import Detections
 
-CAMERA_PIXELS = 1920 * 1088
 # Refinement may take a box this far outside the heights that were asked for.
 HEIGHT_SLACK = 1.25
 MAX_ENLARGEMENT = 8
@@ -57,9 +56,20 @@ class Detector(Model):
         with open_image(image, "rgb" if channel_order == "bgr" else channel_order) as picture:
             region = clipped(asked.roi, picture.size)
             size = region[2] - region[0], region[3] - region[1]
-            heights = [_least_height(finder, asked, picture.size) for finder in self.finders]
-            for finder, height in zip(self.finders, heights, strict=True):
-                _limit_work(finder, size, height, asked.exhaustive, max_scanned_megapixels)
+            wanted = [
+                asked.min_height or min(f.min_height, asked.max_height or math.inf)
+                for f in self.finders
+            ]
+            least = [
+                _affordable_height(f, size, asked.exhaustive, max_scanned_megapixels)
+                for f in self.finders
+            ]
+            heights = list(map(max, wanted, least))
+            if heights != wanted and (asked.min_height or asked.exhaustive):
+                raise OptionError(
+                    f"min_height {min(wanted):g} asks for too much work on {size[0]:g}x{size[1]:g} "
+                    f"pixels: use at least {max(least)}, or a smaller roi"
+                )
             zoom = min(
                 h / f.proposer.window.box_height for f, h in zip(self.finders, heights, strict=True)
             )
@@ -80,6 +90,7 @@ class Detector(Model):
             self.labels,
             picture.size,
             min(heights),
+            None if heights == wanted else f"the work limit raised min_height to {max(heights):g}",
         )
 
     def patch_map(
@@ -116,8 +127,8 @@ class Detector(Model):
                 0, 256, (window.height, window.width, 3), np.uint8
             )
             # With no rejection, some window reaches every stage.
-            proposer = finder.proposer.but(cascade=finder.proposer.cascade.without_rejection())
-            eager = finder.but(proposer=proposer, doubtful_candidates=1)
+            proposer = finder.proposer.replace(cascade=finder.proposer.cascade.without_rejection())
+            eager = finder.replace(proposer=proposer, doubtful_candidates=1)
             eager.find(Pyramid(noise, 1), (window.box_height, window.box_height))
 
     def _find(
@@ -153,16 +164,6 @@ class Detector(Model):
         return rows[np.lexsort((-rows[:, 4], -rows[:, 5]))]
 
 
-def _least_height(finder: Finder, asked: DetectOptions, size: tuple[int, int]) -> float:
-    if asked.min_height:
-        return asked.min_height
-    growth = max(1.0, math.sqrt(size[0] * size[1] / max(CAMERA_PIXELS, finder.trained_pixels)))
-    default = float(round(finder.min_height * growth))
-    if asked.max_height and asked.max_height < 2 * default:
-        return min(finder.min_height, asked.max_height)
-    return default
-
-
 def _fits(finder: Finder, pixels: np.ndarray, min_height: float) -> bool:
     """Whether the image, enlarged if `min_height` asks for that, holds the window's box."""
     window = finder.proposer.window
@@ -172,21 +173,12 @@ def _fits(finder: Finder, pixels: np.ndarray, min_height: float) -> bool:
     )
 
 
-def _limit_work(
-    finder: Finder,
-    size: tuple[float, float],
-    min_height: float,
-    exhaustive: bool,
-    megapixels: float,
-) -> None:
+def _affordable_height(
+    finder: Finder, size: tuple[float, float], exhaustive: bool, megapixels: float
+) -> int:
     """The limits count pixels at the finest scale, after the image is resized for `min_height`."""
     limit = megapixels * 1e6
     if exhaustive:
         limit = min(limit, getattr(finder.scorer, "most_exhaustive_pixels", _MAX_EXHAUSTIVE_PIXELS))
     least_zoom = max(math.sqrt(size[0] * size[1] / limit), 1 / MAX_ENLARGEMENT)
-    least_height = least_zoom * finder.proposer.window.box_height
-    if min_height < least_height:
-        raise OptionError(
-            f"min_height {min_height:g} asks for too much work on {size[0]:g}x{size[1]:g} pixels: "
-            f"use at least {math.ceil(least_height)}, or a smaller roi"
-        )
+    return math.ceil(least_zoom * finder.proposer.window.box_height)

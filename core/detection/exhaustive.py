@@ -3,12 +3,13 @@
 import cv2
 import numpy as np
 
-from passerby.detection.grids import covering_grids, grid_boxes
-from passerby.detection.hausdorff_scorer import HausdorffScorer
-from passerby.detection.pyramid import Pyramid
-from passerby.detection.spcov_scorer import SpCovScorer
-from passerby.detection.suppression import Scored, merge
-from passerby.threads import thread_map
+from ..boxes import Scored
+from ..threads import thread_map
+from .grids import covering_grids, grid_boxes
+from .hausdorff_scorer import HausdorffScorer
+from .pyramid import Pyramid
+from .spcov_scorer import SpCovScorer
+from .suppression import merge
 
 Scorer = SpCovScorer | HausdorffScorer
 

@@ -5,20 +5,21 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from passerby.detection.company import Company
-from passerby.detection.exhaustive import Scorer, propose_exhaustively
-from passerby.detection.proposals import Proposer
-from passerby.detection.pyramid import Pyramid
-from passerby.detection.suppression import Scored, suppress
-from passerby.parts import Part
-from passerby.scoring.calibration import Calibration
-from passerby.threads import map_rows
+from ..boxes import Scored
+from ..records import Record
+from ..scoring.calibration import Calibration
+from ..threads import map_rows
+from .company import Company
+from .exhaustive import Scorer, propose_exhaustively
+from .proposals import Proposer
+from .pyramid import Pyramid
+from .suppression import suppress
 
 _BATCH = 8
 _DOUBTFUL_PEAKS = 24
 
 
-class Finder(Part):
+class Finder(Record):
     label: str = Field(min_length=1, max_length=200)
     min_height: float = Field(50, ge=1, le=1e5)  # the default, which grows on very large images
     trained_pixels: int = Field(
@@ -57,7 +58,7 @@ class Finder(Part):
         if self.scorer is None:
             proposer = self.proposer
             if exhaustive:
-                proposer = proposer.but(cascade=proposer.cascade.without_rejection())
+                proposer = proposer.replace(cascade=proposer.cascade.without_rejection())
             found = proposer.propose(pyramid, heights, threads)
         elif exhaustive:
             peaks = propose_exhaustively(self.scorer, pyramid, heights, threads)

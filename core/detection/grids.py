@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from passerby.detection.pyramid import Levels, Pyramid, render
-from passerby.detection.window import Frame, Window
-from passerby.jit import kernel
+from ..jit import kernel
+from .pyramid import Levels, Pyramid, render
+from .window import Frame, Window
 
 # How much of a box may lie beyond the image's edge, as a share of its height and its width.
 OVERHANG = (0.12, 0.25)

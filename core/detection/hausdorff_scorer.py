@@ -6,18 +6,18 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from passerby.detection.grids import Step, grid_boxes, render_box
-from passerby.detection.pyramid import Pyramid
-from passerby.detection.suppression import Scored
-from passerby.detection.window import Window
-from passerby.features import spd
-from passerby.features.maps import MAP_COUNTS, haar_maps
-from passerby.features.projection import Projection
-from passerby.features.regions import region_covariance, region_mean
-from passerby.parts import Floats, Part, require
-from passerby.scoring.forest import RandomForest
-from passerby.scoring.hausdorff import HausdorffSvm
-from passerby.threads import serial_blas
+from ..boxes import Scored
+from ..features import spd
+from ..features.maps import MAP_COUNTS, haar_maps
+from ..features.projection import Projection
+from ..features.regions import region_covariance, region_mean
+from ..records import Floats, Record, require
+from ..scoring.forest import RandomForest
+from ..scoring.hausdorff import HausdorffSvm
+from ..threads import serial_blas
+from .grids import Step, grid_boxes, render_box
+from .pyramid import Pyramid
+from .window import Window
 
 REJECTED = -100.0  # the score of a window with no patch left
 PLACE = 3  # numbers that say where a patch is: its body third, x and y
@@ -26,7 +26,7 @@ _VARIANCE_FLOOR = 1e-3
 _WINDOWS_AT_ONCE = 64
 
 
-class PatchGrid(Part):
+class PatchGrid(Record):
     """Phases 1 to 3: overlapping patches of a window, each a normalised covariance."""
 
     size: int = Field(8, ge=4, le=64)
@@ -81,7 +81,7 @@ def grey_windows(pyramid: Pyramid, window: Window, boxes: np.ndarray) -> np.ndar
     return grey
 
 
-class PatchCoder(Part):
+class PatchCoder(Record):
     """Eq. 3.3 to 3.5: covariances become short vectors that also say where the patch is."""
 
     window: Window
@@ -125,7 +125,7 @@ def object_chances(forest: RandomForest, codes: np.ndarray) -> np.ndarray:
     return forest.vote_shares(codes.reshape(-1, codes.shape[2]))[:, 1].reshape(codes.shape[:2])
 
 
-class HausdorffScorer(Part):
+class HausdorffScorer(Record):
     # The exhaustive search: every window costs milliseconds, so it is coarse and small.
     step: ClassVar[Step] = (4, 4)
     scales_per_octave: ClassVar[int] = 3

@@ -4,15 +4,15 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from passerby.parts import Part, require
-from passerby.roi import Roi
+from ..records import Record, require
+from ..roi import Roi
 
 DEFAULT_MIN_CONFIDENCE = 0.3
 
 Pixels = Annotated[float, Field(gt=0, le=1e6)]
 
 
-class DetectOptions(Part):
+class DetectOptions(Record):
     min_confidence: float = Field(
         DEFAULT_MIN_CONFIDENCE, ge=0, le=1, description="Leave out less likely detections."
     )

@@ -5,17 +5,18 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from passerby.detection import refinement
-from passerby.detection.grids import covering_grids, grid_boxes, render_box, render_grid
-from passerby.detection.pyramid import Levels, Pyramid
-from passerby.detection.suppression import Scored, merge
-from passerby.detection.window import Frame, Window
-from passerby.features.channels import CELL_HEIGHT, CELL_WIDTH, MARGIN, basic_channels
-from passerby.jit import kernel, variable
-from passerby.parts import Part, require
-from passerby.scoring.cascade import Cascade, SoftCascade, copy_window, scan_planes
-from passerby.scoring.trees import Forest, Trees, sum_leaves
-from passerby.threads import map_rows
+from ..boxes import Scored
+from ..features.channels import CELL_HEIGHT, CELL_WIDTH, MARGIN, basic_channels
+from ..jit import kernel, variable
+from ..records import Record, require
+from ..scoring.cascade import Cascade, SoftCascade, copy_window, scan_planes
+from ..scoring.trees import Forest, Trees, sum_leaves
+from ..threads import map_rows
+from . import refinement
+from .grids import covering_grids, grid_boxes, render_box, render_grid
+from .pyramid import Levels, Pyramid
+from .suppression import merge
+from .window import Frame, Window
 
 _STEP = (CELL_HEIGHT, CELL_WIDTH)
 _TILE = (144, 512)
@@ -30,7 +31,7 @@ def basic_windows(pyramid: Pyramid, window: Window, boxes: np.ndarray) -> np.nda
     return windows
 
 
-class Proposer(Part):
+class Proposer(Record):
     """Finds the few boxes that are worth a closer look."""
 
     window: Window

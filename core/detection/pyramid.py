@@ -5,10 +5,10 @@ import math
 import cv2
 import numpy as np
 
-from passerby.features.channels import CELL_HEIGHT, CELL_WIDTH
-from passerby.features.resampling import halve, sample_planes
-from passerby.images import ChannelOrder
-from passerby.jit import kernel
+from ..features.channels import CELL_HEIGHT, CELL_WIDTH
+from ..features.resampling import halve, sample_planes
+from ..images import ChannelOrder
+from ..jit import kernel
 
 _COLOUR_OCTAVES = 2  # colour is read from a halving this much coarser than the grey
 _CODES = {

@@ -21,6 +21,7 @@ class Detections:
     labels: tuple[str, ...]
     image_size: tuple[int, int]  # width, height
     min_height: float  # the shortest height that was searched for
+    notice: str | None = None  # says so if the work limit raised the default `min_height`
 
     def __len__(self) -> int:
         return len(self.score)

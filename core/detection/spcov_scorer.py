@@ -5,17 +5,16 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from passerby.boxes import with_aspect
-from passerby.detection import refinement
-from passerby.detection.grids import Step, render_box, render_grid
-from passerby.detection.pyramid import Levels, Pyramid
-from passerby.detection.suppression import Scored
-from passerby.detection.window import Frame, Window
-from passerby.features.pooled import PooledFeatures, Settings, pooled_channels
-from passerby.features.pooling import CELL
-from passerby.jit import helper, kernel
-from passerby.parts import Part, require
-from passerby.scoring.trees import Trees
+from ..boxes import Scored, with_aspect
+from ..features.pooled import PooledFeatures, Settings, pooled_channels
+from ..features.pooling import CELL
+from ..jit import helper, kernel
+from ..records import Record, require
+from ..scoring.trees import Trees
+from . import refinement
+from .grids import Step, render_box, render_grid
+from .pyramid import Levels, Pyramid
+from .window import Frame, Window
 
 
 def pooled_cells(window: Window, features: PooledFeatures) -> tuple[int, int, int]:
@@ -63,7 +62,7 @@ def _reverse_rows(plane: np.ndarray) -> None:
             plane[y, x], plane[y, last - x] = plane[y, last - x], plane[y, x]
 
 
-class SpCovScorer(Part):
+class SpCovScorer(Record):
     # The exhaustive search.
     step: ClassVar[Step] = (CELL, CELL)
     scales_per_octave: ClassVar[int] = 8

@@ -1,28 +1,9 @@
 """Greedy non-maximum suppression."""
 
-from typing import NamedTuple, Self
-
 import numpy as np
 
-from passerby.boxes import NO_BOXES
-from passerby.jit import inlined, kernel
-
-
-class Scored(NamedTuple):
-    """Boxes (centre x, centre y, width, height) and their raw scores."""
-
-    boxes: np.ndarray = NO_BOXES
-    scores: np.ndarray = np.empty(0)
-
-    @classmethod
-    def join(cls, parts: list[Self]) -> Self:
-        return cls(*map(np.concatenate, zip(cls(), *parts, strict=True)))
-
-    def take(self, which: np.ndarray | slice) -> "Scored":
-        return Scored(self.boxes[which], self.scores[which])
-
-    def best_first(self) -> "Scored":
-        return self.take(np.argsort(-self.scores, kind="stable"))
+from ..boxes import Scored
+from ..jit import inlined, kernel
 
 
 def suppress(found: Scored, threshold: float) -> Scored:

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from passerby.features.channels import CELL_HEIGHT, CELL_WIDTH, CHANNELS
-from passerby.parts import Part, require
+from ..features.channels import CELL_HEIGHT, CELL_WIDTH, CHANNELS
+from ..records import Record, require
 
 
 class Frame(NamedTuple):
@@ -18,7 +18,7 @@ class Frame(NamedTuple):
     box_height: float
 
 
-class Window(Part):
+class Window(Record):
     """A window in pixels, with the object's box in its middle and context around it."""
 
     width: int = Field(ge=8, le=256, multiple_of=4)

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from passerby.boxes import coverage, ious, with_aspect
-from passerby.dataset import Scene
-from passerby.detection.suppression import Scored
+from ..boxes import Scored, coverage, ious, with_aspect
+from ..datasets.dataset import Scene
 
 HIT, FALSE_ALARM, IGNORED = 1, 0, -1
 FPPI_POINTS = np.logspace(-2, 0, 9)

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
-from passerby.evaluation.detection import Curve
-from passerby.evaluation.reports import Classified
-from passerby.files import replacing
+from ..files import replacing
+from .detection import Curve
+from .reports import Classified
 
 _MOST_NAMED_CLASSES = 30
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from passerby.dataset import Dataset
-from passerby.errors import DataError
-from passerby.evaluation.detection import (
+from ..datasets.dataset import Dataset
+from ..errors import DataError
+from .detection import (
     COCO_IOUS,
     Curve,
     Protocol,
@@ -15,7 +15,7 @@ from passerby.evaluation.detection import (
     average_precision,
     miss_rate_curve,
 )
-from passerby.evaluation.running import Found
+from .running import Found
 
 
 def detection_report(dataset: Dataset, found: Found) -> tuple[dict[str, Any], dict[str, Curve]]:

@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from passerby.boxes import from_xywh, to_xyxy
-from passerby.dataset import Dataset, Scene
-from passerby.detection.detector import Detector
-from passerby.detection.results import Detections
-from passerby.detection.suppression import Scored
-from passerby.errors import DataError, ImageError
-from passerby.files import write_atomically
-from passerby.progress import Progress, silent
-from passerby.threads import thread_map
+from ..boxes import Scored, from_xywh, to_xyxy
+from ..datasets.dataset import Dataset, Scene
+from ..detection.detector import Detector
+from ..detection.results import Detections
+from ..errors import DataError, ImageError
+from ..files import write_atomically
+from ..progress import Progress, silent
+from ..threads import thread_map
 
 Found = dict[str, list[Scored]]  # for each label, what each scene holds
 

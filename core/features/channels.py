@@ -12,7 +12,7 @@ wrap around at the ends of rows, so only cells at least MARGIN pixels inside are
 
 import numpy as np
 
-from passerby.jit import copy_bytes, helper, kernel, to_byte
+from ..jit import copy_bytes, helper, kernel, to_byte
 
 CHANNELS = 10
 ORIENTATIONS = 6

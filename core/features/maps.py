@@ -8,9 +8,9 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from passerby.errors import ImageError, OptionError
-from passerby.features import filters
-from passerby.features.filters import apply_bank
+from ..errors import ImageError, OptionError
+from . import filters
+from .filters import apply_bank
 
 FeatureSet = Literal["doog", "belongie", "gradient", "haar", "rectified"]
 MAP_COUNTS = {"doog": 13, "belongie": 45, "gradient": 6, "haar": 12, "rectified": 31}

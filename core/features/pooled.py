@@ -6,12 +6,12 @@ from typing import Annotated, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from passerby.features.channels import CHANNELS, MARGIN, basic_channels
-from passerby.features.pooling import CELL, Layout
-from passerby.features.spcov import IMAGE_MAPS, STATISTICS, spcov_channels
-from passerby.features.splbp import PATTERNS, splbp_channels
-from passerby.jit import kernel
-from passerby.parts import Part, require
+from ..jit import kernel
+from ..records import Record, require
+from .channels import CHANNELS, MARGIN, basic_channels
+from .pooling import CELL, Layout
+from .spcov import IMAGE_MAPS, STATISTICS, spcov_channels
+from .splbp import PATTERNS, splbp_channels
 
 
 class Settings(NamedTuple):
@@ -25,7 +25,7 @@ class Settings(NamedTuple):
     lbp: bool
 
 
-class PooledFeatures(Part):
+class PooledFeatures(Record):
     """The ten basic channels, 7 pooled maps, 42 statistics a patch size, and 116 of sp-LBP."""
 
     patches: Annotated[tuple[Literal[4, 8, 16, 32], ...], Field(min_length=1)] = (4, 8, 16)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from passerby.jit import helper, index
+from ..jit import helper, index
 
 CELL = 4
 

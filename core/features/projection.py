@@ -5,10 +5,10 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from passerby.parts import Floats, Part, require
+from ..records import Floats, Record, require
 
 
-class Projection(Part):
+class Projection(Record):
     mean: Floats  # (inputs,)
     axes: Floats  # (inputs, outputs)
 

@@ -5,8 +5,8 @@ Regions are integer rows (left, top, right, bottom). Maps have shape (n, d, heig
 
 import numpy as np
 
-from passerby.errors import OptionError
-from passerby.jit import helper, index, kernel
+from ..errors import OptionError
+from ..jit import helper, index, kernel
 
 
 def spatial_pyramid(

@@ -6,7 +6,7 @@ as the work itself, holds the GIL, and rounds differently from one version to th
 
 import numpy as np
 
-from passerby.jit import helper, index, kernel
+from ..jit import helper, index, kernel
 
 LANES = 4  # rows that share one 64-bit integer as 16-bit numbers
 _HALVES = np.uint64(0x0080008000800080)

@@ -8,8 +8,8 @@ their square root, to spend the 256 levels where the values are.
 
 import numpy as np
 
-from passerby.features.pooling import Layout, grow_patches, pool_cells, split_phases
-from passerby.jit import helper, inlined, kernel, to_byte
+from ..jit import helper, inlined, kernel, to_byte
+from .pooling import Layout, grow_patches, pool_cells, split_phases
 
 MAP_NAMES = ("x", "y", "|Ix|", "|Iy|", "|Ixx|", "|Iyy|", "M", "O1", "O2")
 MAPS = len(MAP_NAMES)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from passerby.errors import OptionError
+from ..errors import OptionError
 
 Metric = Literal["euclidean", "riemannian"]
 

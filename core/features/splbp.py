@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from passerby.features.pooling import CELL, Layout, grow_patches, pool_cells, split_phases
-from passerby.jit import helper, kernel
+from ..jit import helper, kernel
+from .pooling import CELL, Layout, grow_patches, pool_cells, split_phases
 
 # Clockwise from the top left, as (dy, dx).
 NEIGHBOURS = ((-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1))

@@ -6,16 +6,16 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from passerby.features import spd
-from passerby.features.maps import MAP_COUNTS, FeatureSet, feature_maps
-from passerby.features.regions import emi, region_covariance, region_mean, spatial_pyramid
-from passerby.parts import Floats, Part, require
+from ..records import Floats, Record, require
+from . import spd
+from .maps import MAP_COUNTS, FeatureSet, feature_maps
+from .regions import emi, region_covariance, region_mean, spatial_pyramid
 
 _KARCHER_SAMPLES = 1000
 _MAX_REGIONS = 512
 
 
-class Tensor(Part):
+class Tensor(Record):
     kind: Literal["cov", "emi", "sst", "mean"]
     features: FeatureSet = "doog"
     layout: bool = False
@@ -63,7 +63,7 @@ class Tensor(Part):
             self._covariances(self.maps(image[None]), self.levels)[0] for image in images[::every]
         ]
         mean = spd.karcher_mean(np.concatenate(some), tolerance=1e-2)
-        return self.but(reference=mean.astype(np.float32))
+        return self.replace(reference=mean.astype(np.float32))
 
     def describe(self, maps: np.ndarray) -> np.ndarray:
         """Vectors (n, length) from this tensor's `maps`."""

@@ -1,8 +1,8 @@
 """The one way in for images: files, bytes, Pillow images and arrays become upright RGB."""
 
-from passerby.images.arrays import ChannelOrder
-from passerby.images.formats import SUFFIXES
-from passerby.images.picture import MAX_MEGAPIXELS, ImageLike, Picture, open_image, read_rgb
+from .arrays import ChannelOrder
+from .formats import SUFFIXES
+from .picture import MAX_MEGAPIXELS, ImageLike, Picture, open_image, read_rgb
 
 __all__ = [
     "MAX_MEGAPIXELS",

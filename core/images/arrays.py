@@ -5,7 +5,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from passerby.errors import ImageError
+from ..errors import ImageError
 
 ChannelOrder = Literal["rgb", "bgr"]
 

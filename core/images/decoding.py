@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from passerby.errors import ImageError
-from passerby.images.arrays import rgb_bytes
-from passerby.images.formats import decoding, read_header
+from ..errors import ImageError
+from .arrays import rgb_bytes
+from .formats import decoding, read_header
 
 _END_OF_JPEG = b"\xff\xd9"
 _JPEG_FILL = 128  # what libjpeg paints where data is missing

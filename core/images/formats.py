@@ -7,7 +7,7 @@ from typing import IO
 
 from PIL import Image
 
-from passerby.errors import ImageError, ImageTooLargeError
+from ..errors import ImageError, ImageTooLargeError
 
 SUFFIXES = frozenset(
     f".{suffix}"

@@ -12,10 +12,10 @@ from typing import IO
 import numpy as np
 from PIL import ExifTags, Image
 
-from passerby.errors import ImageError, ImageTooLargeError, OptionError
-from passerby.images.arrays import ORIENTATIONS, ChannelOrder, array_size, rgb_bytes, upright
-from passerby.images.decoding import decode, visible_pixels
-from passerby.images.formats import decoding, read_header
+from ..errors import ImageError, ImageTooLargeError, OptionError
+from .arrays import ORIENTATIONS, ChannelOrder, array_size, rgb_bytes, upright
+from .decoding import decode, visible_pixels
+from .formats import decoding, read_header
 
 MAX_MEGAPIXELS = 210.0
 MAX_SIDE = 65_535  # JPEG's own limit

@@ -3,10 +3,10 @@
 import numpy as np
 from pydantic import Field
 
-from passerby.parts import Part
+from ..records import Record
 
 
-class Calibration(Part):
+class Calibration(Record):
     """Platt's sigmoid."""
 
     slope: float = Field(1.0, gt=0, le=1e6)

@@ -11,9 +11,9 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from passerby.jit import copy_bytes, helper, index, kernel, variable
-from passerby.parts import Floats, Part, require
-from passerby.scoring.trees import Forest, Trees, addressing, descend, pair_value
+from ..jit import copy_bytes, helper, index, kernel, variable
+from ..records import Floats, Record, require
+from .trees import Forest, Trees, addressing, descend, pair_value
 
 # The gate's leaves are multiples of 1 / GATE_SCALE that fit a signed byte.
 GATE_SCALE = 64
@@ -26,7 +26,7 @@ _BLOCK = 2048
 Cascade = tuple[tuple[int, int, int], Forest, float, Forest, np.ndarray]
 
 
-class SoftCascade(Part):
+class SoftCascade(Record):
     gate: Trees
     gate_floor: float  # the least gate score that survives
     trees: Trees
@@ -48,7 +48,9 @@ class SoftCascade(Part):
         return self.gate.window, gate, self.gate_floor, self.trees.arrays, self.floors
 
     def without_rejection(self) -> Self:
-        return self.but(gate_floor=NO_FLOOR, floors=np.full(len(self.trees), NO_FLOOR, np.float32))
+        return self.replace(
+            gate_floor=NO_FLOOR, floors=np.full(len(self.trees), NO_FLOOR, np.float32)
+        )
 
     def predict(self, windows: np.ndarray) -> np.ndarray:
         """The full score of a stack of windows, with no rejection."""

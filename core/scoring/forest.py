@@ -5,11 +5,11 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from passerby.jit import kernel
-from passerby.parts import Floats, Indices, Part, require
+from ..jit import kernel
+from ..records import Floats, Indices, Record, require
 
 
-class RandomForest(Part):
+class RandomForest(Record):
     """A node's left child is the next node. A leaf has no right child and votes for one class."""
 
     kind: Literal["forest"] = "forest"

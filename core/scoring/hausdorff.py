@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from passerby.errors import OptionError
-from passerby.jit import inlined, kernel
-from passerby.parts import Floats, Indices, Part, require
+from ..errors import OptionError
+from ..jit import inlined, kernel
+from ..records import Floats, Indices, Record, require
 
 _SETS_AT_ONCE = 64  # a vector's worth, whose distances to one set stay in the cache
 
@@ -93,7 +93,7 @@ def _gather(totals: np.ndarray, squares: np.ndarray, add: bool) -> None:
         totals[i] = totals[i] + distance if add else max(totals[i], distance)
 
 
-class HausdorffSvm(Part):
+class HausdorffSvm(Record):
     """Weights on the similarities exp(-distance / mu) to some landmark sets.
 
     That similarity is no Mercer kernel, so the SVM is trained on landmarks, not in the dual.

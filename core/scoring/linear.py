@@ -5,10 +5,10 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from passerby.parts import Floats, Part, require
+from ..records import Floats, Record, require
 
 
-class Linear(Part):
+class Linear(Record):
     kind: Literal["linear"] = "linear"
     weights: Floats  # (outputs, inputs)
     biases: Floats

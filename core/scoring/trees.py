@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from passerby.jit import helper, index, inlined, kernel
-from passerby.parts import Bytes, Floats, Indices, Part, require
+from ..jit import helper, index, inlined, kernel
+from ..records import Bytes, Floats, Indices, Record, require
 
 MEAN, DIFFERENCE = 0, 255
 MAX_DEPTH = 8
@@ -22,7 +22,7 @@ _TREES_AT_ONCE = 64
 Forest = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
-class Trees(Part):
+class Trees(Record):
     """Nodes are in breadth-first order; a value above its threshold goes to the right."""
 
     window: tuple[int, int, int]  # channels, rows, columns

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from passerby.parts import Part
+from ..records import Record
 
 _NOISE_SIDE = 512
 
 
-class Augmentation(Part):
+class Augmentation(Record):
     """Sizes are standard deviations; the others are shares of the images."""
 
     mirror: bool = True

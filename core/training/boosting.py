@@ -9,18 +9,18 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from passerby.jit import index, kernel
-from passerby.parts import Part
-from passerby.progress import Progress, silent
-from passerby.scoring.trees import MAX_DEPTH, Trees, child_of
-from passerby.training.examples import Examples
-from passerby.training.splits import draw_near, draw_tests, grow_tree
+from ..jit import index, kernel
+from ..progress import Progress, silent
+from ..records import Record
+from ..scoring.trees import MAX_DEPTH, Trees, child_of
+from .examples import Examples
+from .splits import draw_near, draw_tests, grow_tree
 
 MAX_STEP = 4.0  # of a leaf, before shrinkage
 _UPPER_NODES = 3
 
 
-class Boosting(Part):
+class Boosting(Record):
     depth: int = Field(4, ge=1, le=MAX_DEPTH)
     shrinkage: float = Field(0.1, gt=0, le=1)
     tests: int = Field(512, ge=1, description="tried for each tree")

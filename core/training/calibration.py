@@ -3,10 +3,10 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from passerby.detection.finder import Finder
-from passerby.evaluation.detection import HIT, IGNORED
-from passerby.scoring.calibration import Calibration
-from passerby.training.views import View, Views
+from ..detection.finder import Finder
+from ..evaluation.detection import HIT, IGNORED
+from ..scoring.calibration import Calibration
+from .views import View, Views
 
 
 def calibrate(

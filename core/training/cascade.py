@@ -3,22 +3,22 @@
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from passerby.detection.proposals import Proposer, basic_windows
-from passerby.detection.pyramid import Pyramid
-from passerby.detection.refinement import OUTPUTS
-from passerby.features.channels import CELL_HEIGHT, CELL_WIDTH
-from passerby.parts import Part
-from passerby.scoring.cascade import GATE_SCALE, MAX_GATE_TREES, SoftCascade
-from passerby.scoring.trees import Trees
-from passerby.training.boosting import Booster, Boosting
-from passerby.training.examples import Examples
-from passerby.training.harvest import Choose, Harvest
-from passerby.training.views import View, Views
+from ..detection.proposals import Proposer, basic_windows
+from ..detection.pyramid import Pyramid
+from ..detection.refinement import OUTPUTS
+from ..features.channels import CELL_HEIGHT, CELL_WIDTH
+from ..records import Record
+from ..scoring.cascade import GATE_SCALE, MAX_GATE_TREES, SoftCascade
+from ..scoring.trees import Trees
+from .boosting import Booster, Boosting
+from .examples import Examples
+from .harvest import Choose, Harvest
+from .views import View, Views
 
 _FLOOR_SAMPLES = 4000
 
 
-class CascadeRecipe(Part):
+class CascadeRecipe(Record):
     scales_per_octave: int = Field(4, ge=1, le=16)
     positives: PositiveInt = 12_000
     negatives: PositiveInt = Field(10_000, description="in each round")
@@ -95,7 +95,7 @@ def train_proposer(views: Views, held_back: Views, recipe: CascadeRecipe) -> Pro
 
     to_refine = Examples(window.basic_cells, recipe.refiner_examples, views.new_rng())
     refiner = harvest.refiner(to_refine, roughly, recipe.refiner_trees, recipe.refiner)
-    return proposer().but(
+    return proposer().replace(
         refiner=refiner, size_prior=recipe.size_prior, merge_softness=recipe.merge_softness
     )
 
@@ -124,4 +124,4 @@ def _unseen_objects(harvest: Harvest, choose: Choose) -> np.ndarray:
 def _idle(gate: Trees, outputs: int) -> Trees:
     """One tree that adds nothing, in place of those not trained yet."""
     first = {name: getattr(gate, name)[:1] for name in ("cells", "flips", "thresholds")}
-    return gate.but(**first, leaves=np.zeros((1, 4, outputs), np.float32))
+    return gate.replace(**first, leaves=np.zeros((1, 4, outputs), np.float32))

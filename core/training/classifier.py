@@ -7,25 +7,25 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 from scipy.optimize import minimize_scalar
 
-from passerby.classification.classifier import Classifier, Side, softmax
-from passerby.classification.methods import SpCovMethod, TensorMethod, pooled_patches
-from passerby.classification.patches import in_batches
-from passerby.dataset import Dataset, PatchSet
-from passerby.errors import DataError, ImageError, OptionError
-from passerby.features.pooled import PooledFeatures
-from passerby.features.projection import fit_pca
-from passerby.features.tensors import Tensor, describe
-from passerby.images import open_image
-from passerby.parts import Part
-from passerby.progress import Progress, silent
-from passerby.training.augmentation import Augmentation
-from passerby.training.boosting import Booster, Boosting
-from passerby.training.detector import class_views
-from passerby.training.examples import Examples
-from passerby.training.learners import ForestRecipe, fit_discriminants, fit_forest
-from passerby.training.patches import Patches, cut_patches, load_patches
-from passerby.training.recipe import DetectorRecipe
-from passerby.training.scenes import usable_scenes
+from ..classification.classifier import Classifier, Side, softmax
+from ..classification.methods import SpCovMethod, TensorMethod, pooled_patches
+from ..classification.patches import in_batches
+from ..datasets.dataset import Dataset, PatchSet
+from ..datasets.scenes import usable_scenes
+from ..errors import DataError, ImageError, OptionError
+from ..features.pooled import PooledFeatures
+from ..features.projection import fit_pca
+from ..features.tensors import Tensor, describe
+from ..images import open_image
+from ..progress import Progress, silent
+from ..records import Record
+from .augmentation import Augmentation
+from .boosting import Booster, Boosting
+from .detector import class_views
+from .examples import Examples
+from .learners import ForestRecipe, fit_discriminants, fit_forest
+from .patches import Patches, cut_patches, load_patches
+from .recipe import DetectorRecipe
 
 _PATCH_AREA = 32 * 48
 _PCA_SAMPLES = 4000
@@ -41,7 +41,7 @@ TENSORS = {
 }
 
 
-class ClassifierRecipe(Part):
+class ClassifierRecipe(Record):
     kind: Literal["classifier"] = "classifier"
     description: str = ""
     seed: NonNegativeInt = 0

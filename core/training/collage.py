@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from passerby.dataset import Scene
-from passerby.images import open_image
+from ..datasets.dataset import Scene
+from ..images import open_image
 
 _CANVAS = 3  # crops a side
 _PADDING = (0.05, 0.35)  # of the crop, on each side

@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from passerby.dataset import Dataset, Scene
-from passerby.detection.detector import Detector
-from passerby.detection.finder import Finder
-from passerby.errors import DataError
-from passerby.evaluation.detection import Protocol, Truth, average_precision, miss_rate_curve
-from passerby.evaluation.running import detect_scenes
-from passerby.progress import Progress, silent
-from passerby.training.calibration import calibrate
-from passerby.training.cascade import train_proposer
-from passerby.training.geometry import choose_geometry, choose_nms_threshold, is_cropped
-from passerby.training.hausdorff import HausdorffRecipe, add_hausdorff
-from passerby.training.recipe import DetectorRecipe
-from passerby.training.scenes import usable_scenes
-from passerby.training.spcov import add_spcov
-from passerby.training.views import Views
+from ..datasets.dataset import Dataset, Scene
+from ..datasets.scenes import usable_scenes
+from ..detection.detector import Detector
+from ..detection.finder import Finder
+from ..errors import DataError
+from ..evaluation.detection import Protocol, Truth, average_precision, miss_rate_curve
+from ..evaluation.running import detect_scenes
+from ..progress import Progress, silent
+from .calibration import calibrate
+from .cascade import train_proposer
+from .geometry import choose_geometry, choose_nms_threshold, is_cropped
+from .hausdorff import HausdorffRecipe, add_hausdorff
+from .recipe import DetectorRecipe
+from .spcov import add_spcov
+from .views import Views
 
 FEWEST_IMAGES = 2  # with a class in them: one to learn from and one to hold back
 _MEASURED_IMAGES = 400
@@ -104,17 +104,17 @@ def train_finder(label: str, views: Views, held_back: Views, recipe: DetectorRec
         finder = add_hausdorff(finder, views, held_back, images, recipe.scorer)
     elif recipe.scorer:
         finder = add_spcov(finder, views, held_back, images, recipe.scorer)
-    return calibrated(finder, held_back, recipe).but(company=recipe.company)
+    return calibrated(finder, held_back, recipe).replace(company=recipe.company)
 
 
 def calibrated(finder: Finder, held_back: Views, recipe: DetectorRecipe) -> Finder:
     # Confidences should hold for images as they come, not for the distorted ones.
     plain = replace(held_back, augmentation=held_back.augmentation.mirror_alone())
-    finder = finder.but(calibration=calibrate(finder, plain, recipe.held_back_views))
+    finder = finder.replace(calibration=calibrate(finder, plain, recipe.held_back_views))
     if finder.scorer is None:
         return finder
     exhaustive = calibrate(finder, plain, recipe.exhaustive_views, exhaustive=True)
-    return finder.but(exhaustive_calibration=exhaustive)
+    return finder.replace(exhaustive_calibration=exhaustive)
 
 
 def hold_back(

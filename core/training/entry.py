@@ -8,17 +8,17 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from passerby.classification.classifier import Classifier
-from passerby.dataset import Dataset, PatchSet
-from passerby.detection.detector import Detector
-from passerby.errors import DataError, OptionError
-from passerby.loading import BUNDLED
-from passerby.progress import Progress, silent
-from passerby.training.classifier import ClassifierRecipe, train_classifier
-from passerby.training.detector import train_detector
-from passerby.training.readers import read_data, read_dataset
-from passerby.training.readers.files import read_text
-from passerby.training.recipe import DetectorRecipe
+from ..classification.classifier import Classifier
+from ..datasets import read_data, read_dataset
+from ..datasets.dataset import Dataset, PatchSet
+from ..datasets.files import read_text
+from ..detection.detector import Detector
+from ..errors import DataError, OptionError
+from ..loading import BUNDLED
+from ..progress import Progress, silent
+from .classifier import ClassifierRecipe, train_classifier
+from .detector import train_detector
+from .recipe import DetectorRecipe
 
 DETECTOR_METHODS = ("sp-cov", "hausdorff", "cascade")
 

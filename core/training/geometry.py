@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from passerby.boxes import areas, intersections
-from passerby.dataset import Dataset
-from passerby.detection.window import Window
-from passerby.training.recipe import DetectorRecipe
-from passerby.training.views import Views
+from ..boxes import areas, intersections
+from ..datasets.dataset import Dataset
+from ..detection.window import Window
+from .recipe import DetectorRecipe
+from .views import Views
 
 _BOX_AREAS = (20 * 20, 32 * 32)  # of the object in the window: small objects get the least
 _MOST_ENLARGED = 2

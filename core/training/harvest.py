@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from passerby.detection import refinement
-from passerby.detection.pyramid import Pyramid
-from passerby.errors import DataError
-from passerby.scoring.trees import Trees
-from passerby.training.boosting import Booster, Boosting
-from passerby.training.examples import Examples
-from passerby.training.views import View, Views
+from ..detection import refinement
+from ..detection.pyramid import Pyramid
+from ..errors import DataError
+from ..scoring.trees import Trees
+from .boosting import Booster, Boosting
+from .examples import Examples
+from .views import View, Views
 
 Describe = Callable[[Pyramid, np.ndarray], np.ndarray]  # the windows around some boxes
 Choose = Callable[[View], np.ndarray]  # boxes in a view
@@ -77,7 +77,7 @@ class Harvest(NamedTuple):
         booster = Booster(examples, "squared", self.views.new_rng(), self.views.progress)
         booster.grow("Learning to refine boxes", trees, how)
         learnt = booster.trees()
-        return learnt.but(leaves=learnt.leaves / _REFINER_SCALE)
+        return learnt.replace(leaves=learnt.leaves / _REFINER_SCALE)
 
     def _around_objects(
         self,

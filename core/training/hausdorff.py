@@ -8,9 +8,9 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.svm import LinearSVC
 
-from passerby.classification.patches import in_batches
-from passerby.detection.finder import Finder
-from passerby.detection.hausdorff_scorer import (
+from ..classification.patches import in_batches
+from ..detection.finder import Finder
+from ..detection.hausdorff_scorer import (
     HausdorffScorer,
     PatchCoder,
     PatchGrid,
@@ -18,27 +18,27 @@ from passerby.detection.hausdorff_scorer import (
     grey_windows,
     object_chances,
 )
-from passerby.detection.pyramid import Pyramid
-from passerby.detection.window import Window
-from passerby.errors import DataError, OptionError
-from passerby.features import spd
-from passerby.features.projection import fit_pca
-from passerby.parts import Part
-from passerby.progress import Progress
-from passerby.scoring.forest import RandomForest
-from passerby.scoring.hausdorff import HausdorffSvm, hausdorff_distances
-from passerby.training.examples import Examples
-from passerby.training.harvest import Harvest
-from passerby.training.learners import ForestRecipe, fit_forest
-from passerby.training.views import View, Views
-from passerby.training.weighting import PaucRecipe, pauc_weights
+from ..detection.pyramid import Pyramid
+from ..detection.window import Window
+from ..errors import DataError, OptionError
+from ..features import spd
+from ..features.projection import fit_pca
+from ..progress import Progress
+from ..records import Record
+from ..scoring.forest import RandomForest
+from ..scoring.hausdorff import HausdorffSvm, hausdorff_distances
+from .examples import Examples
+from .harvest import Harvest
+from .learners import ForestRecipe, fit_forest
+from .views import View, Views
+from .weighting import PaucRecipe, pauc_weights
 
 _CODER_WINDOWS = 400
 _FOREST_PATCHES = 120_000
 _PAIRS_FOR_MU = 100
 
 
-class HausdorffRecipe(Part):
+class HausdorffRecipe(Record):
     method: Literal["hausdorff"] = "hausdorff"
     zoom: float = Field(1.0, ge=0.5, le=4, description="the window's size over the cascade's")
     grid: PatchGrid = PatchGrid()
@@ -67,8 +67,8 @@ def add_hausdorff(
         raise OptionError(f"grid.size: the window is only {window.width}x{window.height} pixels")
     grey, is_object = collect_windows(finder, views, window, recipe)
     scorer = fit_scorer(grey, is_object, window, recipe, views.new_rng(), views.progress)
-    scorer = scorer.but(symmetric=views.augmentation.mirror)
-    finder = finder.but(scorer=scorer, suppress_first=True)
+    scorer = scorer.replace(symmetric=views.augmentation.mirror)
+    finder = finder.replace(scorer=scorer, suppress_first=True)
     if recipe.pauc is None:
         return finder
 
@@ -76,7 +76,7 @@ def add_hausdorff(
         return scorer.score_boxes(pyramid, boxes).scores[:, None]
 
     cascade, svm = pauc_weights(finder, votes, held_back, images, recipe.pauc)
-    return finder.but(cascade_weight=min(cascade / svm, 1e3)) if svm > 0 else finder
+    return finder.replace(cascade_weight=min(cascade / svm, 1e3)) if svm > 0 else finder
 
 
 def collect_windows(
@@ -136,7 +136,7 @@ def fit_scorer(
 
     kernel = in_batches(similarities, codes, progress, "Measuring Hausdorff distances")
     weights, bias = _fit_svm(kernel, is_object, recipe.c)
-    svm = svm.but(weights=weights.astype(np.float32), bias=bias)
+    svm = svm.replace(weights=weights.astype(np.float32), bias=bias)
     return HausdorffScorer(coder=coder, forest=forest, least_chance=recipe.least_chance, svm=svm)
 
 
@@ -151,7 +151,7 @@ def _fit_coder(objects: np.ndarray, window: Window, recipe: HausdorffRecipe) -> 
         window=window,
         grid=recipe.grid,
         reference=reference,
-        projection=pca.but(axes=pca.axes / spread**recipe.whitening),
+        projection=pca.replace(axes=pca.axes / spread**recipe.whitening),
         third_weight=recipe.third_weight,
         layout_weight=recipe.layout_weight,
     )

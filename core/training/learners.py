@@ -5,16 +5,16 @@ from pydantic import Field, PositiveInt
 from scipy.linalg import solve
 from sklearn.ensemble import RandomForestClassifier
 
-from passerby.parts import Part
-from passerby.scoring.forest import RandomForest
-from passerby.scoring.linear import Linear
-from passerby.threads import available_cores
+from ..records import Record
+from ..scoring.forest import RandomForest
+from ..scoring.linear import Linear
+from ..threads import available_cores
 
 _SHRINKAGES = (0.01, 0.05, 0.25, 1.0, 5.0)
 _ROWS_AT_ONCE = 4096
 
 
-class ForestRecipe(Part):
+class ForestRecipe(Record):
     """The paper's: sqrt(d) features a node, and two thirds of the examples a tree."""
 
     trees: PositiveInt = 100

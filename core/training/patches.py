@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from passerby.boxes import intersections, to_xyxy
-from passerby.classification.patches import read_patch, resized
-from passerby.dataset import PatchSet
-from passerby.errors import DataError, ImageError
-from passerby.progress import Progress, silent
-from passerby.threads import thread_map
-from passerby.training.harvest import MAX_VIEWS_OF_A_SCENE
-from passerby.training.views import View, Views
+from ..boxes import intersections, to_xyxy
+from ..classification.patches import read_patch, resized
+from ..datasets.dataset import PatchSet
+from ..errors import DataError, ImageError
+from ..progress import Progress, silent
+from ..threads import thread_map
+from .harvest import MAX_VIEWS_OF_A_SCENE
+from .views import View, Views
 
 _FILES_AT_ONCE = 256
 _MARGINS = (1.9, 1.5)  # the most that a crop exceeds its object by, across and down

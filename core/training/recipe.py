@@ -4,15 +4,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
-from passerby.detection.company import Company
-from passerby.parts import Part
-from passerby.training.augmentation import Augmentation
-from passerby.training.cascade import CascadeRecipe
-from passerby.training.hausdorff import HausdorffRecipe
-from passerby.training.spcov import SpCovRecipe
+from ..detection.company import Company
+from ..records import Record
+from .augmentation import Augmentation
+from .cascade import CascadeRecipe
+from .hausdorff import HausdorffRecipe
+from .spcov import SpCovRecipe
 
 
-class DetectorRecipe(Part):
+class DetectorRecipe(Record):
     """Sizes that are left out are chosen from the boxes."""
 
     kind: Literal["detector"] = "detector"

@@ -5,23 +5,23 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from passerby.detection.exhaustive import propose_exhaustively
-from passerby.detection.finder import Finder
-from passerby.detection.pyramid import Pyramid
-from passerby.detection.spcov_scorer import SpCovScorer, pooled_cells, pooled_windows
-from passerby.detection.window import Window
-from passerby.features.pooled import PooledFeatures
-from passerby.parts import Part
-from passerby.training.boosting import Booster, Boosting
-from passerby.training.examples import Examples
-from passerby.training.harvest import Harvest
-from passerby.training.views import View, Views
-from passerby.training.weighting import PaucRecipe, pauc_weights
+from ..detection.exhaustive import propose_exhaustively
+from ..detection.finder import Finder
+from ..detection.pyramid import Pyramid
+from ..detection.spcov_scorer import SpCovScorer, pooled_cells, pooled_windows
+from ..detection.window import Window
+from ..features.pooled import PooledFeatures
+from ..records import Record
+from .boosting import Booster, Boosting
+from .examples import Examples
+from .harvest import Harvest
+from .views import View, Views
+from .weighting import PaucRecipe, pauc_weights
 
 _MINED_CANDIDATES = 32
 
 
-class SpCovRecipe(Part):
+class SpCovRecipe(Record):
     method: Literal["sp-cov"] = "sp-cov"
     zoom: float = Field(1.0, ge=0.5, le=4, description="the window's size over the cascade's")
     features: PooledFeatures = PooledFeatures()
@@ -45,10 +45,10 @@ def add_spcov(
     finder: Finder, views: Views, held_back: Views, images: int, recipe: SpCovRecipe
 ) -> Finder:
     """`finder` with an sp-Cov scorer. `images` held-back views choose the pAUC weights."""
-    scorer = _train_scorer(finder, views, recipe).but(
+    scorer = _train_scorer(finder, views, recipe).replace(
         second_look_above=recipe.second_look_above, symmetric=views.augmentation.mirror
     )
-    finder = finder.but(scorer=scorer)
+    finder = finder.replace(scorer=scorer)
     return weigh_trees(finder, scorer, held_back, images, recipe.pauc) if recipe.pauc else finder
 
 
@@ -64,8 +64,8 @@ def weigh_trees(
         return np.add.reduceat(scorer.trees.votes(windows), starts, axis=1)
 
     weights = pauc_weights(finder, votes, held_back, images, recipe).astype(np.float32)
-    trees = scorer.trees.but(leaves=scorer.trees.leaves * weights[1:][groups, None, None])
-    return finder.but(scorer=scorer.but(trees=trees), cascade_weight=weights[0])
+    trees = scorer.trees.replace(leaves=scorer.trees.leaves * weights[1:][groups, None, None])
+    return finder.replace(scorer=scorer.replace(trees=trees), cascade_weight=weights[0])
 
 
 def _train_scorer(finder: Finder, views: Views, recipe: SpCovRecipe) -> SpCovScorer:
@@ -118,7 +118,7 @@ def _train_scorer(finder: Finder, views: Views, recipe: SpCovRecipe) -> SpCovSco
     examples.release()
     to_refine = _examples(window, recipe, recipe.refiner_examples, views)
     refiner = harvest.refiner(to_refine, _roughly, recipe.refiner_trees, recipe.refiner)
-    return trained.but(refiner=refiner)
+    return trained.replace(refiner=refiner)
 
 
 def _roughly(view: View) -> np.ndarray:

@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from passerby.jit import helper, index, kernel
-from passerby.scoring.trees import DIFFERENCE, MEAN, pair_value
-from passerby.threads import available_cores, thread_map
+from ..jit import helper, index, kernel
+from ..scoring.trees import DIFFERENCE, MEAN, pair_value
+from ..threads import available_cores, thread_map
 
 # A gradient and a curvature share one 64-bit integer, so that a histogram takes one addition.
 _FIXED_POINT = 2**30

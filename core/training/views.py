@@ -8,16 +8,16 @@ from typing import TypeVar
 
 import numpy as np
 
-from passerby.boxes import coverage, ious, with_aspect
-from passerby.dataset import Scene
-from passerby.detection.pyramid import Pyramid
-from passerby.detection.window import Window
-from passerby.evaluation.detection import Truth, match
-from passerby.images import open_image
-from passerby.progress import Progress, silent
-from passerby.threads import thread_map
-from passerby.training.augmentation import Augmentation, occlude, photograph, warp
-from passerby.training.collage import collage
+from ..boxes import coverage, ious, with_aspect
+from ..datasets.dataset import Scene
+from ..detection.pyramid import Pyramid
+from ..detection.window import Window
+from ..evaluation.detection import Truth, match
+from ..images import open_image
+from ..progress import Progress, silent
+from ..threads import thread_map
+from .augmentation import Augmentation, occlude, photograph, warp
+from .collage import collage
 
 Result = TypeVar("Result")
 

@@ -5,17 +5,17 @@ from collections.abc import Callable
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from passerby.detection.finder import Finder
-from passerby.evaluation.detection import HIT, IGNORED
-from passerby.parts import Part
-from passerby.training.harvest import Describe
-from passerby.training.pauc import fit_pauc, pauc_risk
-from passerby.training.views import View, Views
+from ..detection.finder import Finder
+from ..evaluation.detection import HIT, IGNORED
+from ..records import Record
+from .harvest import Describe
+from .pauc import fit_pauc, pauc_risk
+from .views import View, Views
 
 _FEWEST = 20  # hits and false alarms in each half, below which weights would be noise
 
 
-class PaucRecipe(Part):
+class PaucRecipe(Record):
     """Of the values offered for beta and C, cross-validation takes the best."""
 
     trees_per_weight: PositiveInt = Field(

@@ -7,14 +7,14 @@ from typing import Literal
 
 import numpy as np
 
-from passerby.dataset import Dataset, PatchSet
-from passerby.errors import DataError
-from passerby.files import files_below, is_hidden
-from passerby.images import SUFFIXES
-from passerby.training.readers import yolo
-from passerby.training.readers.coco import read_coco
-from passerby.training.readers.files import FileFinder, folded, images_below, read_bytes, read_lines
-from passerby.training.readers.voc import read_voc, read_voc_split
+from ..errors import DataError
+from ..files import files_below, is_hidden
+from ..images import SUFFIXES
+from . import yolo
+from .coco import read_coco
+from .dataset import Dataset, PatchSet
+from .files import FileFinder, folded, images_below, read_bytes, read_lines
+from .voc import read_voc, read_voc_split
 
 Purpose = Literal["train", "test"]
 _SPLITS = {

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from passerby.boxes import from_xywh
-from passerby.dataset import Dataset, Scene
+from ..boxes import from_xywh
+from .dataset import Dataset, Scene
 
 
 class Labelled(NamedTuple):

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from passerby.boxes import areas, from_xywh, to_xyxy
-from passerby.dataset import Dataset, Scene
-from passerby.errors import DataError, ImageError
-from passerby.images import open_image
-from passerby.images.arrays import ORIENTATIONS
-from passerby.progress import Progress, silent
-from passerby.threads import thread_map
+from ..boxes import areas, from_xywh, to_xyxy
+from ..errors import DataError, ImageError
+from ..images import open_image
+from ..images.arrays import ORIENTATIONS
+from ..progress import Progress, silent
+from ..threads import thread_map
+from .dataset import Dataset, Scene
 
 _AT_ONCE = 128
 _LEAST_SIDE = 3  # pixels; a smaller box is a stray click

@@ -1,5 +1,5 @@
 """Annotation formats: COCO, Pascal VOC, YOLO and a folder for each class."""
 
-from passerby.training.readers.layouts import read_data, read_dataset
+from .layouts import read_data, read_dataset
 
 __all__ = ["read_data", "read_dataset"]

@@ -4,9 +4,9 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
-from passerby.errors import DataError
-from passerby.files import files_below
-from passerby.images import SUFFIXES
+from ..errors import DataError
+from ..files import files_below
+from ..images import SUFFIXES
 
 
 def read_bytes(path: Path) -> bytes:

@@ -7,10 +7,10 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, FiniteFloat, TypeAdapter, ValidationError
 
-from passerby.dataset import Dataset
-from passerby.errors import DataError, explain
-from passerby.training.readers.builder import DatasetBuilder, Labelled
-from passerby.training.readers.files import FileFinder, read_bytes
+from ..errors import DataError, explain
+from .builder import DatasetBuilder, Labelled
+from .dataset import Dataset
+from .files import FileFinder, read_bytes
 
 Parsed = TypeVar("Parsed")
 # Some tools quote their ids in one list and not in another.

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from xml.etree import ElementTree
 
-from passerby.dataset import Dataset
-from passerby.errors import DataError
-from passerby.training.readers.builder import DatasetBuilder, Labelled
-from passerby.training.readers.files import FileFinder, read_bytes
+from ..errors import DataError
+from .builder import DatasetBuilder, Labelled
+from .dataset import Dataset
+from .files import FileFinder, read_bytes
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
-from passerby.errors import OptionError, explain
+from .errors import OptionError, explain
 
 
-class Part(BaseModel):
+class Record(BaseModel):
     """Checked when built or loaded, so that kernels can trust its shapes and indices."""
 
     model_config = ConfigDict(
@@ -27,14 +27,14 @@ class Part(BaseModel):
         except ValidationError as error:
             raise OptionError(explain(error)) from None
 
-    def but(self, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> Self:
         """A checked copy with some fields changed."""
         fields = {name: getattr(self, name) for name in type(self).model_fields}
         return type(self)(**fields | changes)
 
 
 def require(condition: Any, problem: str) -> None:
-    """Fail a part's validation unless `condition` holds."""
+    """Fail a record's validation unless `condition` holds."""
     if not condition:
         raise ValueError(problem)
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import yaml
 
-from passerby.dataset import Dataset
-from passerby.errors import DataError, ImageError
-from passerby.images import open_image
-from passerby.training.readers.builder import DatasetBuilder, Labelled
-from passerby.training.readers.files import FileFinder, folded, images_below, read_lines, read_text
+from ..errors import DataError, ImageError
+from ..images import open_image
+from .builder import DatasetBuilder, Labelled
+from .dataset import Dataset
+from .files import FileFinder, folded, images_below, read_lines, read_text
 
 _NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
 _PAST_THE_BORDER = 2  # shares beyond this are pixels
