@@ -122,10 +122,11 @@ def test_untidy_boxes_and_images_are_reported_by_file(tmp_path):
     (tmp_path / names[3]).write_text("no image")
     (tmp_path / names[4]).unlink()
     dataset = usable_scenes(read_dataset(write_coco(tmp_path, scenes)))
-    reasons = ["no area", "outside the image", "unusual shape", "not an image", "No such file"]
+    reasons = ["no area", "outside the image", None, "not an image", "No such file"]
     for name, reason in zip(names, reasons, strict=False):
-        assert any(name in note and reason in note for note in dataset.skipped), reason
-    assert [len(scene.objects(1)) for scene in dataset.scenes] == [1, 2, 1, 1]
+        notes = [note for note in dataset.skipped if name in note]
+        assert reason in notes[0] if reason else not notes
+    assert [len(scene.objects(1)) for scene in dataset.scenes] == [1, 2, 2, 1]
 
 
 @pytest.mark.parametrize("stated", [(240, 160), (160, 240)], ids=["upright", "as stored"])
@@ -137,9 +138,13 @@ def test_boxes_on_a_rotated_photo_land_on_the_upright_image(stated, tmp_path):
         {"a.jpg": [("ring", [10, 20, 30, 40] if stated[0] == 240 else [20, 200, 40, 30])]}
     )
     coco["images"][0] |= {"width": stated[0], "height": stated[1]}
+    point = [12, 25, 2] if stated[0] == 240 else [25, 228, 2]
+    coco["annotations"][0]["keypoints"] = [*point, 0, 0, 0]
+    coco["annotations"].insert(0, coco["annotations"][0] | {"bbox": [0, 0, 0, 0]})
     (tmp_path / "a.json").write_text(json.dumps(coco))
     (scene,) = usable_scenes(read_dataset(tmp_path)).scenes
     assert scene.boxes.tolist() == [[25, 40, 30, 40]]
+    assert scene.keypoints.tolist() == [[[12, 25, 2], [0, 0, 0]]]
 
 
 @pytest.mark.parametrize(

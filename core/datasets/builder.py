@@ -15,6 +15,7 @@ class Labelled(NamedTuple):
     label: str
     xywh: Sequence[float]
     ignored: bool = False
+    keypoints: Sequence[float] = ()  # x, y and visibility of each in turn
 
 
 class DatasetBuilder:
@@ -52,6 +53,7 @@ class DatasetBuilder:
                 np.array([box.ignored for box in usable], bool),
                 frozenset(map(self._class_id, incomplete)),
                 size,
+                _keypoints(usable),
             )
         )
 
@@ -69,3 +71,14 @@ class DatasetBuilder:
 
     def _class_id(self, label: str) -> int:
         return self.labels.setdefault(label, len(self.labels))
+
+
+def _keypoints(boxes: list[Labelled]) -> np.ndarray | None:
+    points = max((len(box.keypoints) // 3 for box in boxes), default=0)
+    if not points:
+        return None
+    table = np.zeros((len(boxes), points * 3))
+    for row, box in zip(table, boxes, strict=True):
+        if len(box.keypoints) % 3 == 0:
+            row[: len(box.keypoints)] = box.keypoints
+    return table.reshape(len(boxes), points, 3)

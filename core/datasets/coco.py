@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -33,6 +34,7 @@ class _Annotation(BaseModel):
     bbox: list[float] | None = None
     iscrowd: bool | None = False
     ignore: bool | None = False
+    keypoints: list[float] | None = None
 
 
 class _Category(BaseModel):
@@ -76,7 +78,8 @@ def read_coco(path: Path) -> Dataset:
             builder.skip(path, f"annotation {number} has no bbox of four numbers")
         else:
             ignored = bool(box.iscrowd or box.ignore)
-            boxes[box.image_id].append(Labelled(names[box.category_id], box.bbox or (), ignored))
+            label, keypoints = names[box.category_id], box.keypoints or ()
+            boxes[box.image_id].append(Labelled(label, box.bbox or (), ignored, keypoints))
 
     finder, folders = FileFinder(), _image_folders(path)
     for image in coco.images:
@@ -85,11 +88,12 @@ def read_coco(path: Path) -> Dataset:
         incomplete = [names[k] for k in image.not_exhaustive_category_ids if k in names]
         size = round(image.width or 0), round(image.height or 0)
         builder.add(file, boxes[image.id], image_id=image.id, incomplete=incomplete, size=size)
-    min_height = coco.info.get("min_height") if isinstance(coco.info, dict) else None
-    return builder.build(
-        {name: category for category, name in names.items()},
-        min_height if isinstance(min_height, int | float) else None,
-    )
+    info = coco.info if isinstance(coco.info, dict) else {}
+    stated = {
+        key: value or 0 for key, value in info.items() if isinstance(value, int | float | None)
+    }
+    dataset = builder.build({name: k for k, name in names.items()}, stated.get("min_height"))
+    return replace(dataset, aspect=stated.get("aspect"))
 
 
 def _image_folders(path: Path) -> list[Path]:

@@ -18,6 +18,8 @@ class Scene:
     ignored: np.ndarray  # marks regions that count neither as objects nor as background
     incomplete: frozenset[int] = frozenset()  # classes that have unlabelled objects here
     size: tuple[int, int] = (0, 0)  # width and height, where known
+    # (boxes, points, 3): x, y and COCO's visibility. Zeros for a box without any.
+    keypoints: np.ndarray | None = None
 
     def objects(self, class_id: int) -> np.ndarray:
         return self.boxes[(self.classes == class_id) & ~self.ignored]
@@ -33,6 +35,9 @@ class Dataset:
     category_ids: tuple[int, ...]  # what COCO results call each label
     min_height: float | None = None  # shorter objects do not count in an evaluation
     skipped: list[str] = field(default_factory=list)  # what could not be used, and why
+    # The width over height that an evaluation gives every box: 0 for boxes as they are, and None
+    # where the data does not say.
+    aspect: float | None = None
 
     def with_labels(self, labels: Sequence[str]) -> "Dataset":
         """Renumbered for `labels`, which include its own. It says nothing about the others."""

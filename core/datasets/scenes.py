@@ -15,17 +15,12 @@ from .dataset import Dataset, Scene
 _AT_ONCE = 128
 _LEAST_SIDE = 3  # pixels; a smaller box is a stray click
 _LEAST_INSIDE = 0.6  # share of a box; with less, it is ignored
-_ODD_SHAPE = 3  # times wider or narrower than its class usually is
 
 
 def usable_scenes(dataset: Dataset, progress: Progress = silent) -> Dataset:
     """`upright_scenes`, with doubtful boxes turned into ignore regions and noted."""
     dataset = upright_scenes(dataset, progress)
-    aspects = np.ones(len(dataset.labels))
-    for class_id in range(len(aspects)):
-        boxes = np.concatenate([scene.objects(class_id) for scene in dataset.scenes])
-        aspects[class_id] = np.median(boxes[:, 2] / boxes[:, 3]) if len(boxes) else 1
-    return replace(dataset, scenes=[_tidied(scene, aspects, dataset) for scene in dataset.scenes])
+    return replace(dataset, scenes=[_tidied(scene, dataset) for scene in dataset.scenes])
 
 
 def upright_scenes(dataset: Dataset, progress: Progress = silent) -> Dataset:
@@ -54,18 +49,16 @@ def _checked(scene: Scene) -> Scene | str:
         if not ORIENTATIONS[picture.orientation][0]:
             return f"{scene.path}: its labels swap its width and height"
         # The labelling tool ignored the EXIF rotation, so the boxes are turned with the image.
-        scene = replace(scene, boxes=_turned(scene.boxes, picture.orientation, picture.size))
+        scene = _turned(scene, picture.orientation, picture.size)
     return replace(scene, size=picture.size)
 
 
-def _tidied(scene: Scene, aspects: np.ndarray, dataset: Dataset) -> Scene:
+def _tidied(scene: Scene, dataset: Dataset) -> Scene:
     corners = to_xyxy(scene.boxes).clip(0, scene.size * 2)
     inside = from_xywh(np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]))
-    oddness = np.abs(np.log(scene.boxes[:, 2] / scene.boxes[:, 3] / aspects[scene.classes]))
     problems = {
         "lies mostly outside the image": areas(inside) < _LEAST_INSIDE * areas(scene.boxes),
         f"is under {_LEAST_SIDE} pixels a side": inside[:, 2:].min(axis=1) < _LEAST_SIDE,
-        "has a very unusual shape": oddness > np.log(_ODD_SHAPE),
     }
     ignored = scene.ignored.copy()
     for problem, rows in problems.items():
@@ -77,7 +70,16 @@ def _tidied(scene: Scene, aspects: np.ndarray, dataset: Dataset) -> Scene:
     return replace(scene, ignored=ignored)
 
 
-def _turned(boxes: np.ndarray, orientation: int, size: tuple[int, int]) -> np.ndarray:
-    boxes, flip = boxes[:, [1, 0, 3, 2]], ORIENTATIONS[orientation][1]
-    mirrored = np.array([flip in (1, -1), flip in (0, -1)])
-    return np.hstack([np.where(mirrored, size - boxes[:, :2], boxes[:, :2]), boxes[:, 2:]])
+def _turned(scene: Scene, orientation: int, size: tuple[int, int]) -> Scene:
+    flip = ORIENTATIONS[orientation][1]
+
+    def turn(points: np.ndarray) -> np.ndarray:
+        swapped = points[..., 1::-1]
+        return np.where([flip in (1, -1), flip in (0, -1)], size - swapped, swapped)
+
+    keypoints = scene.keypoints
+    if keypoints is not None:
+        placed = keypoints.any(axis=2, keepdims=True)
+        keypoints = np.dstack([turn(keypoints) * placed, keypoints[..., 2]])
+    boxes = np.hstack([turn(scene.boxes), scene.boxes[:, [3, 2]]])
+    return replace(scene, boxes=boxes, keypoints=keypoints)
