@@ -22,7 +22,9 @@ from .observing import Metrics, Observer
 from .state import Service
 
 _PAGE = Path(__file__).parents[1] / "page"
-_PAGE_FILES = {"/": "index.html", "/page.js": "page.js", "/page.css": "page.css"}
+_PAGE_FILES = {"/": "index.html"} | {
+    f"/{file.name}": file.name for file in _PAGE.iterdir() if file.suffix in (".js", ".css")
+}
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:",
     "Cache-Control": "no-cache",
