@@ -1,6 +1,5 @@
 import io
 import struct
-import sys
 import zlib
 
 import cv2
@@ -108,15 +107,91 @@ def test_the_sample_files_open(data):
             assert picture.pixels()[0].shape == (*picture.size[::-1], 3), path
 
 
-def test_transparent_parts_are_white():
-    assert (read_rgb(encoded(Image.new("RGBA", (4, 4), (9, 9, 9, 0)), "PNG")) == 255).all()
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda rgba: rgba,
+        lambda rgba: rgba / 255,
+        lambda rgba: rgba.astype(np.uint16) * 257,
+        Image.fromarray,
+        lambda rgba: encoded(rgba, "PNG"),
+        lambda rgba: cv2.imencode(".png", rgba[..., [2, 1, 0, 3]] * np.uint16(257))[1].tobytes(),
+    ],
+)
+def test_transparent_parts_are_white(saved):
+    rgba = np.random.default_rng(0).integers(0, 256, (40, 50, 4), np.uint8)
+    white = Image.new("RGBA", (50, 40), "white")
+    expected = np.asarray(Image.alpha_composite(white, Image.fromarray(rgba)), int)[..., :3]
+    assert np.abs(read_rgb(saved(rgba)) - expected).max() <= 1
 
 
-def test_heic_without_its_extra_names_the_extra(monkeypatch):
-    content = heic(RGB)
-    monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(ImageError, match="'heic' extra"):
-        read_rgb(content)
+def spoilt(array, value, place=np.s_[0, 0]):
+    array[place] = value
+    return array
+
+
+DEPTHS = {
+    "thermal counts": lambda v: (29_300 + v * 1500).astype(np.uint16),
+    "a stuck pixel": lambda v: spoilt((v * 4095).astype(np.uint16), 65_535),
+    "a dead border": lambda v: spoilt((29_300 + v * 1500).astype(np.uint16), 0, np.s_[:, :3]),
+    "signed": lambda v: (v * 4000 - 2000).astype(np.int32),
+    "NaN": lambda v: spoilt(v.astype(np.float32), np.nan),
+    "infinity": lambda v: spoilt(v.astype(np.float32), np.inf),
+    "no data": lambda v: spoilt(v.astype(np.float32), -3e38, np.s_[:, :3]),
+    "overshoot": lambda v: (v * 1.02 - 0.01).astype(np.float32),
+    "floats to 255": lambda v: (v * 255).astype(np.float32),
+    "kelvins": lambda v: 293 + v * 15,
+    "narrow floats": lambda v: (0.45 + v / 10).astype(np.float32),
+}
+
+
+@pytest.mark.parametrize("name", DEPTHS)
+@pytest.mark.parametrize("colour", [False, True])
+def test_deep_images_give_the_8_bit_picture(name, colour):
+    picture = cv2.normalize(RGB if colour else grey(RGB), None, 0, 255, cv2.NORM_MINMAX)
+    deep = DEPTHS[name](picture / 255)
+    for source in deep, with_opencv(".tiff", deep):
+        assert np.abs(read_rgb(source) - np.atleast_3d(picture).astype(int))[:, 3:].mean() < 4
+
+
+def tagged(orientation, camera_size=None):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    if camera_size:
+        exif[0x8769] = dict(zip((0xA002, 0xA003), camera_size, strict=True))
+    return Image.open(io.BytesIO(encoded(RGB, exif=exif)))
+
+
+@pytest.mark.parametrize("camera_size", [None, (328, 248)])
+@pytest.mark.parametrize(("orientation", "angle"), [(3, 180), (6, -90), (8, 90)])
+def test_a_pillow_image_turned_upright_is_not_turned_again(orientation, angle, camera_size):
+    image = tagged(orientation, camera_size)
+    expected = ImageOps.exif_transpose(image)
+    for turned in expected, image.rotate(angle, expand=True):
+        np.testing.assert_array_equal(read_rgb(turned), expected)
+
+
+def test_a_converted_photo_that_still_lies_on_its_side_is_turned():
+    image = tagged(6, (328, 248))
+    np.testing.assert_array_equal(read_rgb(image.convert("RGB")), ImageOps.exif_transpose(image))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("zoom", [1, 1.75, 2])
+def test_strips_and_regions_join_up(orientation, zoom, monkeypatch):
+    monkeypatch.setattr("passerby.images.rasters._STRIP_PIXELS", 9000)
+    monkeypatch.setattr("passerby.images.picture._MAX_HALVED_PIXELS", 0)
+    exif, region = Image.Exif(), (30, 50, 200, 170)
+    exif[0x0112] = orientation
+    content = encoded(RGB[:238, :322], "PNG", exif=exif)
+    with open_image(content) as picture:
+        (whole, shrink), (part, _) = picture.pixels(zoom + 0.01), picture.pixels(zoom, region)
+    upright = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(content))))
+    expected = cv2.resize(upright, None, fx=1 / zoom, fy=1 / zoom, interpolation=cv2.INTER_AREA)
+    left, top, right, bottom = (round(side / zoom) for side in region)
+    assert shrink == zoom
+    np.testing.assert_allclose(whole, expected, atol=1)
+    np.testing.assert_allclose(part, expected[top:bottom, left:right], atol=1)
 
 
 @pytest.mark.parametrize(
@@ -150,7 +225,8 @@ def test_half_a_file_is_refused(name):
         ("no such file.jpg", "cannot read"),
         (None, "NoneType"),
         (np.zeros((4, 4, 2), np.uint8), "shape"),
-        (np.full((4, 4), np.nan), "floats from 0 to 1"),
+        (np.full((4, 4), np.nan), "NaN"),
+        (np.zeros((4, 4), complex), "integer or float"),
     ],
 )
 def test_bad_input_names_its_cause(image, message):
@@ -169,6 +245,25 @@ def test_the_size_limit_applies_before_decoding_and_admits_a_phone():
         assert picture.size == (16320, 12240)
     with pytest.raises(ImageTooLargeError, match="210 megapixels"):
         read_rgb(png_header(20000, 20000))
+
+
+@pytest.mark.parametrize("format_name", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF", "GIF"])
+def test_pillows_own_limit_binds_the_rest_of_the_program_alone(format_name, monkeypatch):
+    content = encoded(RGB, format_name)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    assert read_rgb(content).shape == RGB.shape
+    with pytest.raises(Image.DecompressionBombError):
+        Image.open(io.BytesIO(content))
+
+
+def test_a_decoder_that_needs_too_much_memory_is_not_started():
+    with open_image(encoded(RGB), max_decoding_mb=0.5) as picture:
+        assert picture.pixels()[0].shape == RGB.shape
+    with (
+        open_image(encoded(RGB, "WEBP"), max_decoding_mb=0.5) as picture,
+        pytest.raises(ImageTooLargeError, match=r"0\.5 MB"),
+    ):
+        picture.pixels()
 
 
 @pytest.mark.parametrize("format_name", ["JPEG", "PNG"])

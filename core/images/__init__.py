@@ -2,7 +2,8 @@
 
 from .arrays import ChannelOrder
 from .formats import SUFFIXES
-from .picture import MAX_MEGAPIXELS, ImageLike, Picture, open_image, read_rgb
+from .limits import MAX_MEGAPIXELS
+from .picture import ImageLike, Picture, open_image, read_rgb
 
 __all__ = [
     "MAX_MEGAPIXELS",

@@ -1,11 +1,13 @@
 """Arrays of any depth and channel order, as upright RGB bytes."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import cv2
 import numpy as np
 
 from ..errors import ImageError
+from .depth import full_scale, levels_of, sampling_step, to_bytes
 
 ChannelOrder = Literal["rgb", "bgr"]
 
@@ -32,12 +34,40 @@ def array_size(array: np.ndarray) -> tuple[int, int]:
         raise ImageError(
             f"expected an array of shape (height, width) or (height, width, 3), not {array.shape}"
         )
+    if array.dtype.kind not in "iuf":
+        raise ImageError(f"expected integer or float pixels in this {array.dtype} image")
     return array.shape[1], array.shape[0]
 
 
+def sample_of(array: np.ndarray) -> np.ndarray:
+    step = sampling_step(array_size(array))
+    return array[::step, ::step]
+
+
+def rgb_converter(
+    sample: np.ndarray, channel_order: ChannelOrder = "rgb"
+) -> Callable[[np.ndarray], np.ndarray]:
+    """What turns any part of an image into RGB bytes, all alike, given a sample of the whole."""
+    if sample.dtype == np.uint8:
+        return lambda part: rgb_bytes(part, channel_order)
+    sample = np.atleast_3d(sample)
+    colour = levels_of(sample[..., :3])
+    alpha = sample[..., 3:]
+    opaque = full_scale(float(alpha[np.isfinite(alpha)].max(initial=0)), sample.dtype)
+
+    def convert(part: np.ndarray) -> np.ndarray:
+        part = np.atleast_3d(part)
+        channels = to_bytes(part[..., :3], colour), to_bytes(part[..., 3:], (0, opaque))
+        return rgb_bytes(np.dstack(channels), channel_order)
+
+    return convert
+
+
 def rgb_bytes(array: np.ndarray, channel_order: ChannelOrder = "rgb") -> np.ndarray:
-    """A fourth channel is dropped: screen and camera buffers leave it undefined."""
-    array = np.ascontiguousarray(_bytes(np.atleast_3d(array)[..., :3]))
+    """Bytes of 1, 3 or 4 channels as a viewer shows them: transparent parts are white."""
+    array = np.ascontiguousarray(np.atleast_3d(array))
+    if array.shape[2] == 4:
+        array = _over_white(array)
     code = _TO_RGB.get((channel_order, array.shape[2]))
     return array if code is None else cv2.cvtColor(array, code)
 
@@ -49,13 +79,8 @@ def upright(rgb: np.ndarray, orientation: int) -> np.ndarray:
     return rgb if flip is None else cv2.flip(rgb, flip)
 
 
-def _bytes(array: np.ndarray) -> np.ndarray:
-    if array.dtype == np.uint8:
-        return array
-    if array.dtype.kind in "iu":
-        # Cameras often fill only 10 or 12 of 16 bits, so the values decide the depth.
-        spare_bits = max(int(array.max()).bit_length() - 8, 0)
-        return (array.clip(0) >> spare_bits).astype(np.uint8)
-    if array.dtype.kind == "f" and array.min() >= 0 and array.max() <= 1:
-        return np.rint(array * 255).astype(np.uint8)
-    raise ImageError(f"expected integer pixels, or floats from 0 to 1, in this {array.dtype} image")
+def _over_white(rgba: np.ndarray) -> np.ndarray:
+    colour, alpha = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), cv2.extractChannel(rgba, 3)
+    if alpha.min() == 255:
+        return colour
+    return ~cv2.multiply(~colour, cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB), scale=1 / 255)

@@ -1,41 +1,50 @@
 """An image whose size is known before its pixels are decoded."""
 
 import io
+import math
 import os
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
 
-from ..errors import ImageError, ImageTooLargeError, OptionError
-from .arrays import ORIENTATIONS, ChannelOrder, array_size, rgb_bytes, upright
-from .decoding import decode, visible_pixels
-from .formats import decoding, read_header
+from ..errors import ImageError, OptionError
+from ..roi import Corners
+from . import limits
+from .arrays import ChannelOrder, array_size
+from .decoding import decode
+from .formats import read_header
+from .limits import MAX_MEGAPIXELS, decoding
+from .orientation import orientation_of, turned_size
+from .rasters import Raster, array_raster, pillow_raster
 
-MAX_MEGAPIXELS = 210.0
-MAX_SIDE = 65_535  # JPEG's own limit
-_LARGE_PIXELS = 16_000_000
-_large_image_turn = threading.RLock()
-
-# glibc keeps freed memory up to twice the largest block that it has seen freed. Without this one,
-# each camera frame's buffers would go back to the system, and fault in again for the next.
-np.empty(8 * 2**20, np.uint8)
+# Beyond this many pixels, all the zoom to spare is used, since memory counts for more than time.
+_MAX_HALVED_PIXELS = 64_000_000
 
 
 @dataclass(frozen=True)
 class Picture:
     size: tuple[int, int]  # width and height, upright
-    _decode: Callable[[float], tuple[np.ndarray, int]]
+    _decode: Callable[[float, Corners | None], tuple[np.ndarray, float]]
     orientation: int = 1  # the EXIF tag that has been applied
 
-    def pixels(self, spare_zoom: float = 1) -> tuple[np.ndarray, int]:
-        """Upright RGB bytes, and by how much they were shrunk: at most `spare_zoom`."""
-        return self._decode(spare_zoom)
+    @property
+    def large(self) -> bool:
+        return math.prod(self.size) > limits.LARGE_PIXELS
+
+    def pixels(
+        self, spare_zoom: float = 1, region: Corners | None = None
+    ) -> tuple[np.ndarray, float]:
+        """Upright RGB bytes, and by how much they were shrunk: at most `spare_zoom`.
+
+        A `region` inside the image gives only the pixels between its sides, each of which is
+        divided by the shrink and rounded. The rest then takes no memory.
+        """
+        return self._decode(spare_zoom, region)
 
 
 ImageLike = (
@@ -45,31 +54,34 @@ ImageLike = (
 
 @contextmanager
 def open_image(
-    image: ImageLike, channel_order: ChannelOrder = "rgb", max_megapixels: float = MAX_MEGAPIXELS
+    image: ImageLike,
+    channel_order: ChannelOrder = "rgb",
+    max_megapixels: float = MAX_MEGAPIXELS,
+    max_decoding_mb: float = math.inf,
 ) -> Iterator[Picture]:
     """Read an image's size. `channel_order` applies to arrays alone.
 
-    Large encoded images take turns inside this block, so that memory stays bounded.
+    Large encoded images take turns from their decoding to the end of this block, so that memory
+    stays bounded.
     """
     if channel_order not in ("rgb", "bgr"):
         raise OptionError(f"channel_order: expected 'rgb' or 'bgr', not {channel_order!r}")
+    limits.keep_frame_buffers()
     if isinstance(image, Picture):
         yield image
     elif isinstance(image, np.ndarray):
-        size = _allowed(array_size(image), max_megapixels)
-        yield Picture(size, lambda _: (rgb_bytes(image, channel_order), 1))
+        yield _decoded(
+            array_size(image), lambda: array_raster(image, channel_order), max_megapixels
+        )
     elif isinstance(image, Image.Image):
-        _allowed(image.size, max_megapixels)
-        yield _picture(image, lambda _: (visible_pixels(image), 1))
+        yield _decoded(
+            image.size, lambda: pillow_raster(image), max_megapixels, orientation_of(image)
+        )
     else:
         with ExitStack() as stack:
-            file = stack.enter_context(_open(image))
-            opened = read_header(file)
-            width, height = _allowed(opened.size, max_megapixels)
-            large = width * height > _LARGE_PIXELS
-            stack.enter_context(_large_image_turn if large else nullcontext())
-            stack.callback(opened.close)
-            yield _picture(opened, _decoder(opened, file))
+            yield _encoded(
+                stack.enter_context(_open(image)), stack, max_megapixels, max_decoding_mb
+            )
 
 
 def read_rgb(image: ImageLike, channel_order: ChannelOrder = "rgb") -> np.ndarray:
@@ -78,17 +90,38 @@ def read_rgb(image: ImageLike, channel_order: ChannelOrder = "rgb") -> np.ndarra
         return picture.pixels()[0]
 
 
-def _decoder(opened: Image.Image, file: IO[bytes]) -> Callable[[float], tuple[np.ndarray, int]]:
-    """Decoding changes a Pillow image, so a second decoding starts from the header again."""
-    unused = [opened]
+def _decoded(
+    size: tuple[int, int], raster: Callable[[], Raster], max_megapixels: float, orientation: int = 1
+) -> Picture:
+    def pixels(_: float, region: Corners | None) -> tuple[np.ndarray, float]:
+        with decoding(max_megapixels):
+            return raster().read(1, orientation, region), 1
 
-    def pixels(spare_zoom: float) -> tuple[np.ndarray, int]:
-        if not unused:
-            file.seek(0)
-            unused.append(read_header(file))
-        return decode(unused.pop(), file, spare_zoom)
+    return Picture(_upright_size(size, orientation, max_megapixels), pixels, orientation)
 
-    return pixels
+
+def _encoded(file: IO[bytes], block: ExitStack, max_megapixels: float, max_mb: float) -> Picture:
+    with decoding(max_megapixels):
+        unused = [read_header(file)]
+        orientation = orientation_of(unused[0])
+    size = _upright_size(unused[0].size, orientation, max_megapixels)
+    area = math.prod(size)
+    block.callback(unused.clear)
+
+    def pixels(spare_zoom: float, region: Corners | None) -> tuple[np.ndarray, float]:
+        halved = max(s for s in (1, 2, 4, 8) if s == 1 or s <= min(spare_zoom, *size))
+        shrink: float = halved
+        if area / halved**2 > _MAX_HALVED_PIXELS:
+            shrink = max(math.floor(16 * spare_zoom) / 16, 1)
+        with decoding(max_megapixels):
+            # Decoding changes a Pillow image, so a second decoding starts from the header again.
+            image = unused.pop() if unused else read_header(file)
+            limits.check_memory(image, halved, max_mb)
+            if area > limits.LARGE_PIXELS:
+                block.enter_context(limits.large_image_turn())
+            return decode(image, file, halved).read(shrink, orientation, region), shrink
+
+    return Picture(size, pixels, orientation)
 
 
 def _open(source: object) -> IO[bytes]:
@@ -103,36 +136,10 @@ def _open(source: object) -> IO[bytes]:
         raise ImageError(f"cannot read {source}: {error.strerror}") from error
 
 
-def _allowed(size: tuple[int, int], max_megapixels: float) -> tuple[int, int]:
-    width, height = size
-    if width <= 0 or height <= 0:
-        raise ImageError(f"the image has no pixels: {width}x{height}")
-    if max(size) > MAX_SIDE or width * height > max_megapixels * 1e6:
-        raise ImageTooLargeError(
-            f"the image is too large: {width}x{height} pixels, and the limits are "
-            f"{max_megapixels:g} megapixels and {MAX_SIDE} pixels a side"
-        )
-    return size
-
-
-def _picture(image: Image.Image, stored: Callable[[float], tuple[np.ndarray, int]]) -> Picture:
-    orientation = _orientation(image)
-
-    def pixels(spare_zoom: float) -> tuple[np.ndarray, int]:
-        with decoding():
-            rgb, shrink = stored(spare_zoom)
-        return upright(rgb, orientation), shrink
-
-    size = image.size[::-1] if ORIENTATIONS[orientation][0] else image.size
-    return Picture(size, pixels, orientation)
-
-
-def _orientation(image: Image.Image) -> int:
-    if image.format == "TIFF":  # whose readers turn it upright themselves
-        return 1
-    try:
-        # PNG's own method would decode the whole image, in case the tag comes after it.
-        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-    except Exception:  # damaged metadata does not spoil the pixels
-        return 1
-    return orientation if orientation in ORIENTATIONS else 1
+def _upright_size(
+    size: tuple[int, int], orientation: int, max_megapixels: float
+) -> tuple[int, int]:
+    if min(size) <= 0:
+        raise ImageError(f"the image has no pixels: {size[0]}x{size[1]}")
+    limits.check_size(size, max_megapixels)
+    return turned_size(size, orientation)
