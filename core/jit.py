@@ -5,15 +5,19 @@ Both stop loops from vectorising, so kernels cast results back to their narrow t
 index either from zero through a slice or with `index`.
 """
 
+import os
 import sys
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,16 +29,40 @@ uncached: list[str] = []  # kernels that have nowhere to be cached
 # No fused or reordered arithmetic: every CPU gives the same bytes, so the same trees fire.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
+if hasattr(os, "register_at_fork"):  # a child forked amid compiling would wait for ever
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
+
+
+class _RepairingCache(FunctionCache):
+    """A file that a power cut damaged, or a full disk, costs a compilation and nothing more."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, compiled)
+
 
 def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL, and cache on disk where that is possible."""
     # Numba's cache notices changes to a kernel's own file, but not to the files that it calls.
     function.__qualname__ += f"_{_fingerprint(function.__module__):08x}"
+    compiled = numba.njit(_nrt=True, **_OPTIONS)(function)
     try:
-        return numba.njit(cache=True, _nrt=True, **_OPTIONS)(function)
+        compiled._cache = _RepairingCache(function)
     except RuntimeError:  # neither the install nor the home folder is writable
         uncached.append(function.__name__)
-        return numba.njit(_nrt=True, **_OPTIONS)(function)
+    return compiled
 
 
 @cache

@@ -1,14 +1,17 @@
 """One pool of threads for all work that releases the GIL."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, lru_cache
+from queue import SimpleQueue
 from typing import TypeVar
 
 import numpy as np
+from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -18,14 +21,37 @@ Result = TypeVar("Result")
 @cache
 def available_cores() -> int:
     """The cores that this process may use, within a container's CPU quota."""
-    from joblib import cpu_count
-
     return cpu_count()
 
 
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(available_cores(), thread_name_prefix="passerby")
+def fulfil(future: Future[Result], work: Callable[[], Result]) -> None:
+    """Give `future` the result or the error of `work`, unless it was cancelled."""
+    if future.running() or future.set_running_or_notify_cancel():
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+
+class _Daemons:
+    """Threads that take jobs. An executor would refuse them once the main thread has ended."""
+
+    def __init__(self, count: int, name: str) -> None:
+        self._jobs: SimpleQueue[tuple[Future[None], Callable[[], None]]] = SimpleQueue()
+        for _ in range(count):
+            threading.Thread(target=self._serve, name=name, daemon=True).start()
+
+    def submit(self, work: Callable[[], None]) -> Future[None]:
+        future: Future[None] = Future()
+        self._jobs.put((future, work))
+        return future
+
+    def _serve(self) -> None:
+        while True:
+            fulfil(*self._jobs.get())
+
+
+_daemons = cache(_Daemons)
 
 
 def thread_map(
@@ -52,7 +78,7 @@ def thread_map(
             waiting.clear()  # after an error or Ctrl-C the other threads stop too
 
     count = min(threads or available_cores(), available_cores(), len(items))
-    helpers = [_pool().submit(drain) for _ in range(count - 1)]
+    helpers = [_daemons(available_cores(), "passerby").submit(drain) for _ in range(count - 1)]
     drain()
     for helper in helpers:
         if not helper.cancel():
@@ -68,7 +94,10 @@ def map_rows(
     return thread_map(work, [rows[k : k + batch] for k in range(0, len(rows), batch)], threads)
 
 
-_thread_pools = cache(ThreadpoolController)
+@lru_cache(1)
+def _loaded_libraries(_modules: int) -> ThreadpoolController:
+    """Looked for again after any import, which may have loaded another BLAS."""
+    return ThreadpoolController()
 
 
 class _SerialBlas:
@@ -82,27 +111,29 @@ class _SerialBlas:
         self.reset()
 
     def reset(self) -> None:
-        self._lock, self._inside, self._limit = threading.Lock(), 0, ExitStack()
-        self._keeper = ThreadPoolExecutor(1, thread_name_prefix="blas")
+        self._lock, self._inside, self._limits = threading.Lock(), 0, ExitStack()
+        self._limited: ThreadpoolController | None = None
 
     def __enter__(self) -> None:
         with self._lock:
-            if not self._inside:
-                self._keeper.submit(self._set_limit).result()
+            if (libraries := _loaded_libraries(len(sys.modules))) is not self._limited:
+                _daemons(1, "blas").submit(lambda: self._limit(libraries)).result()
+                self._limited = libraries
             self._inside += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._inside -= 1
             if not self._inside:
-                self._keeper.submit(self._limit.close).result()
+                self._limited = None
+                _daemons(1, "blas").submit(self._limits.close).result()
 
-    def _set_limit(self) -> None:
-        self._limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+    def _limit(self, libraries: ThreadpoolController) -> None:
+        self._limits.enter_context(libraries.limit(limits=1, user_api="blas"))
 
 
 serial_blas = _SerialBlas()
 
 if hasattr(os, "register_at_fork"):  # a forked child inherits the pools but not their threads
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_daemons.cache_clear)
     os.register_at_fork(after_in_child=serial_blas.reset)

@@ -9,7 +9,6 @@ from typing import Annotated
 
 import cv2
 import typer
-from threadpoolctl import threadpool_limits
 
 from passerby import PasserbyError
 
@@ -44,9 +43,8 @@ def _common(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    # Passerby's own threads fill the cores; its libraries' would only compete with them.
+    # Passerby's own threads fill the cores; OpenCV's would only compete with them.
     cv2.setNumThreads(1)
-    threadpool_limits(1)
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # a damaged video gets our own message
 
 
