@@ -12,8 +12,8 @@ from passerby import Classifier
 from passerby.classification.patches import in_batches
 from passerby.datasets import read_data
 from passerby.datasets.dataset import PatchSet
+from passerby.datasets.patches import load_patches
 from passerby.training.entry import read_recipe, train
-from passerby.training.patches import load_patches
 
 PAPER = {  # percent right on CIFAR-10 and CIFAR-100
     ("emi", "belongie"): (52, 26),

@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 from benchmarks.common import FIGURES, print_table
 from passerby.classification.patches import in_batches
 from passerby.datasets.dataset import PatchSet
+from passerby.datasets.patches import Patches, load_patches
 from passerby.evaluation.detection import Curve
 from passerby.evaluation.plots import draw_curves, save
 from passerby.evaluation.reports import Classified
 from passerby.training.classifier import ClassifierRecipe, fit_classifier
-from passerby.training.patches import Patches, load_patches
 
 LABELS = "non-ped_examples", "ped_examples"
 SIZE = 18, 36

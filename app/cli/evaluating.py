@@ -92,8 +92,8 @@ def _of_detector(
 
 def _of_classifier(data: PatchSet, model: str, plot: Path | None) -> dict[str, Any]:
     from passerby.classification.patches import in_batches
+    from passerby.datasets.patches import load_patches
     from passerby.evaluation.reports import Classified
-    from passerby.training.patches import load_patches
 
     classifier = load_as(Classifier, model)
     if unknown := sorted(set(data.labels) - set(classifier.labels)):

@@ -11,6 +11,7 @@ from ..classification.classifier import Classifier, Side, softmax
 from ..classification.methods import SpCovMethod, TensorMethod, pooled_patches
 from ..classification.patches import in_batches
 from ..datasets.dataset import Dataset, PatchSet
+from ..datasets.patches import Patches, load_patches
 from ..datasets.scenes import usable_scenes
 from ..errors import DataError, ImageError, OptionError
 from ..features.pooled import PooledFeatures
@@ -24,7 +25,7 @@ from .boosting import Booster, Boosting
 from .detector import class_views
 from .examples import Examples
 from .learners import ForestRecipe, fit_discriminants, fit_forest
-from .patches import Patches, cut_patches, load_patches
+from .patches import cut_patches
 from .recipe import DetectorRecipe
 
 _PATCH_AREA = 32 * 48

@@ -1,50 +1,15 @@
-"""Stacks of labelled patches: from a folder for each class, or cut from labelled scenes."""
-
-from typing import NamedTuple
+"""Stacks of labelled patches, cut from labelled scenes."""
 
 import numpy as np
 
 from ..boxes import intersections, to_xyxy
-from ..classification.patches import read_patch, resized
-from ..datasets.dataset import PatchSet
-from ..errors import DataError, ImageError
-from ..progress import Progress, silent
-from ..threads import thread_map
+from ..classification.patches import resized
+from ..datasets.patches import Patches
 from .harvest import MAX_VIEWS_OF_A_SCENE
 from .views import View, Views
 
-_FILES_AT_ONCE = 256
 _MARGINS = (1.9, 1.5)  # the most that a crop exceeds its object by, across and down
 _BACKGROUND_A_VIEW = 8
-
-
-class Patches(NamedTuple):
-    pixels: np.ndarray  # (n, height, width, 3)
-    classes: np.ndarray
-
-    def take(self, which: np.ndarray) -> "Patches":
-        return Patches(self.pixels[which], self.classes[which])
-
-
-def load_patches(data: PatchSet, size: tuple[int, int], progress: Progress = silent) -> Patches:
-    """Every readable image. The others are added to `data.skipped`."""
-    pixels = np.empty((len(data.paths), size[1], size[0], 3), np.uint8)
-    errors: dict[int, str] = {}
-
-    def load(row: int) -> None:
-        try:
-            pixels[row] = read_patch(data.paths[row], size)
-        except ImageError as error:
-            errors[row] = f"{data.paths[row]}: {error}"
-
-    for start in range(0, len(pixels), _FILES_AT_ONCE):
-        progress("Reading images", start, len(pixels))
-        thread_map(load, range(len(pixels))[start : start + _FILES_AT_ONCE])
-    progress("Reading images", len(pixels), len(pixels))
-    data.skipped.extend(errors[row] for row in sorted(errors))
-    if len(errors) == len(pixels):
-        raise DataError(f"no image could be read. {errors[0]}")
-    return Patches(pixels, data.classes).take(np.delete(np.arange(len(pixels)), list(errors)))
 
 
 def cut_patches(views: Views, size: tuple[int, int], count: int, object_share: float) -> Patches:
