@@ -9,6 +9,7 @@ from pathlib import Path
 
 import cv2
 import pytest
+from clips import write_clip
 from running import COMMAND
 from shapes import draw_patches
 
@@ -41,9 +42,7 @@ def desk(tmp_path, monkeypatch, photo, shapes):
     shutil.copytree(shapes.parent, "dataset")
     draw_patches(Path("patches"), 10, 0)
     frame = cv2.resize(cv2.imread("photo.jpg"), (320, 240))
-    clip = cv2.VideoWriter("clip.mp4", cv2.VideoWriter.fourcc(*"mp4v"), 10, (320, 240))
-    clip.write(frame)
-    clip.release()
+    write_clip(Path("clip.mp4"), [frame[..., ::-1]])
 
 
 @pages_with("python")

@@ -1,0 +1,59 @@
+"""A decoded frame, and how a player would show it."""
+
+import threading
+from dataclasses import dataclass
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from ..images.arrays import upright
+
+# The signs of a display matrix's upper left 2x2, and the EXIF orientation that does the same.
+_ORIENTATIONS = {
+    (-1, 0, 0, 1): 2,
+    (-1, 0, 0, -1): 3,
+    (1, 0, 0, -1): 4,
+    (0, 1, 1, 0): 5,
+    (0, 1, -1, 0): 6,
+    (0, -1, -1, 0): 7,
+    (0, -1, 1, 0): 8,
+}
+_MOST_STRETCH = 8  # a pixel aspect beyond this is a damaged header
+
+
+class _Converter(threading.local):
+    """One for each thread: it is slow to set up, and cannot be shared."""
+
+    def __init__(self) -> None:
+        self.reformat = VideoReformatter().reformat
+
+
+_converter = _Converter()
+
+
+@dataclass
+class Frame:
+    """It costs only its decoding until `rgb` is called, which any thread may do."""
+
+    index: int  # among the frames that could be decoded, from 0
+    time: float  # seconds from the video's start, always rising
+    duration: float
+    stored: av.VideoFrame  # as the decoder left it
+    pixel_aspect: float
+    orientation: int  # as in EXIF
+
+    def rgb(self) -> np.ndarray:
+        """Bytes of shape (height, width, 3): upright, and stretched sideways to square pixels."""
+        stretch = self.pixel_aspect if 1 / _MOST_STRETCH < self.pixel_aspect < _MOST_STRETCH else 1
+        width = max(round(self.stored.width * stretch), 1)
+        converted = _converter.reformat(self.stored, width, format="rgb24", threads=1)
+        return upright(converted.to_ndarray(), self.orientation)
+
+
+def orientation_of(stored: av.VideoFrame) -> int:
+    matrix = stored.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return 1
+    corner = np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]]
+    return _ORIENTATIONS.get(tuple(np.rint(corner / np.abs(corner).max(initial=1))), 1)

@@ -1,0 +1,25 @@
+"""Choosing frames by their time."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+from .decoding import Gap
+from .frames import Frame
+
+_ROUNDING = 0.001  # many containers store whole milliseconds
+
+
+def sample(video: Iterable[Frame | Gap], fps: float | None) -> Iterator[Frame | Gap]:
+    """The first frame of each 1 / `fps` seconds, and every gap. None keeps all frames.
+
+    A chosen frame is passed on at once. Its duration then grows to cover those left out.
+    """
+    chosen, last_period = None, None
+    for each in video:
+        if fps is None or isinstance(each, Gap):
+            yield each
+        elif (period := math.floor((each.time + _ROUNDING) * fps)) != last_period or not chosen:
+            chosen, last_period = each, period
+            yield each
+        else:
+            chosen.duration = each.time + each.duration - chosen.time
