@@ -12,6 +12,7 @@ from passerby import Detector
 from .replies import DetectReply
 
 _COLOURS = ((0, 230, 118), (255, 196, 0), (64, 196, 255), (255, 128, 171), (200, 170, 255))
+_WHITE = 255, 255, 255
 
 
 def annotate(
@@ -27,8 +28,9 @@ def annotate(
         cv2.rectangle(canvas, (left, top, width, height), colour, thickness)
         text = f"{found.confidence:.2f}"
         tag = _tag(text if len(labels) == 1 else f"{found.label} {text}", 6 * thickness, colour)
-        place = canvas[max(top - len(tag), 0) :, left:][: tag.shape[0], : tag.shape[1]]
-        place[:] = tag[: place.shape[0], : place.shape[1]]
+        _paste_above(canvas, tag, left, top)
+    if reply.notice:
+        _paste_above(canvas, _tag(reply.notice, 6 * thickness, _WHITE), 0, len(canvas))
     return canvas
 
 
@@ -36,6 +38,11 @@ def encode(rgb: np.ndarray, format_name: str = "JPEG") -> bytes:
     encoded = io.BytesIO()
     Image.fromarray(rgb).save(encoded, format_name, quality=90)
     return encoded.getvalue()
+
+
+def _paste_above(canvas: np.ndarray, tag: np.ndarray, x: int, y: int) -> None:
+    place = canvas[max(y - len(tag), 0) :, x:][: tag.shape[0], : tag.shape[1]]
+    place[:] = tag[: place.shape[0], : place.shape[1]]
 
 
 @lru_cache(256)

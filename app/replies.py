@@ -35,7 +35,9 @@ class DetectReply(BaseModel):
     min_height: float = Field(description="The shortest height that was searched for.")
     detections: list[Detection] = Field(description="Best first.")
     notice: str | None = Field(
-        None, description="Present if the work limit raised the default min_height."
+        None,
+        description="Present if the work limit raised the default min_height.",
+        exclude_if=lambda notice: notice is None,
     )
 
     @classmethod

@@ -11,10 +11,9 @@ import typer
 from threadpoolctl import threadpool_limits
 
 import passerby
-from benchmarks.common import CLASSIFIERS, DATA, DETECTORS, median_ms, print_table
+from benchmarks.common import CLASSIFIERS, DETECTORS, median_ms, print_table
 from benchmarks.processes import Client, run, serving
 from benchmarks.scenes import SOURCES, scene
-from passerby.app.batch.inputs import count_items
 from passerby.images import read_rgb
 
 SIZES = (320, 320, 1), (640, 480, 1), (1920, 1080, 1), (4000, 3000, 3)
@@ -51,17 +50,6 @@ def savings() -> Iterator[tuple[str, float]]:
         yield name, median_ms(partial(detect, **{"threads": 1} | options), [image] * 9)
 
 
-def videos(folder: Path) -> Iterator[tuple[Any, ...]]:
-    for video in sorted((DATA / "video").glob("*.mp4")):
-        for copies in 1, 4:
-            links = [folder / f"{video.stem}-{k}.mp4" for k in range(copies)]
-            for link in links:
-                link.write_bytes(video.read_bytes())
-            seconds, peak = run("detect", *links, "--model", "person-fast")
-            frames = copies * count_items(video)
-            yield video.name, frames, round(frames / seconds), round(peak)
-
-
 def main() -> None:
     cv2.setNumThreads(1)
     with threadpool_limits(1), tempfile.TemporaryDirectory() as folder, serving() as (port, _):
@@ -71,7 +59,6 @@ def main() -> None:
             (row for name in names for row in through_each(name, client, Path(folder))),
         )
         print_table(("`person`, crowded, decoded", "ms"), savings())
-        print_table(("`person-fast`", "Frames", "A second", "Peak MB"), videos(Path(folder)))
 
 
 if __name__ == "__main__":

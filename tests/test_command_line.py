@@ -1,15 +1,17 @@
 import csv
 import json
 import signal
+import subprocess
 import sys
+from contextlib import contextmanager
 from functools import partial
 
-import cv2
 import numpy as np
 import pytest
+from clips import decoded, write_clip
 from PIL import Image
 from running import COMMAND, passerby, started, wait_for
-from shapes import SIZE, draw_patches, draw_scene, draw_scenes
+from shapes import draw_patches, draw_scene, draw_scenes
 
 
 def lines_of(text):
@@ -34,11 +36,7 @@ def folder(tmp_path):
 @pytest.fixture(scope="module")
 def video(tmp_path_factory):
     path, rng = tmp_path_factory.mktemp("video") / "clip.AVI", np.random.default_rng(0)
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 10, SIZE)
-    for _ in range(600):
-        writer.write(draw_scene(rng)[0])
-    writer.release()
-    return path
+    return write_clip(path, (draw_scene(rng)[0] for _ in range(600)), "mjpeg", rate=10)
 
 
 @pytest.fixture(scope="module")
@@ -110,10 +108,8 @@ def test_an_interrupted_job_resumes(stop, video, video_lines, shapes_model, tmp_
     passerby(*arguments)
     assert out.read_text() == video_lines
     assert [line["frame"] for line in lines_of(video_lines)] == list(range(600))
-    assert (
-        cv2.VideoCapture(str(tmp_path / "drawn" / "clip.AVI.mp4")).get(cv2.CAP_PROP_FRAME_COUNT)
-        == 600
-    )
+    (drawn,) = (tmp_path / "drawn").iterdir()  # and nothing that the killed run left
+    assert (drawn.name, len(decoded(drawn))) == ("clip.AVI.mp4", 600)
 
 
 def test_half_a_video_is_reported(video, shapes_model, tmp_path):
@@ -123,39 +119,46 @@ def test_half_a_video_is_reported(video, shapes_model, tmp_path):
     assert "cut short" in lines[-1]["error"]
 
 
+@contextmanager
+def dask_node(kind, folder, bare=False):
+    """A scheduler or a worker on loopback, and the scheduler's address. A bare one lacks us."""
+    hide = "import sys; sys.modules.update(passerby=None); " if bare else ""
+    command = [sys.executable, "-c", f"{hide}import dask.__main__ as dask; dask.main()", kind]
+    file = folder / "scheduler"
+    local = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0".split()  # noqa: SIM905
+    own = ("--port", 0) if kind == "scheduler" else ("--no-nanny", "--nthreads", 1)
+    with started([*command, *local, "--scheduler-file", file, *own], cwd=folder) as process:
+        yield process, json.loads(wait_for(lambda: file.exists() and file.read_text()))["address"]
+
+
 def test_a_dask_cluster_gives_the_local_results_though_a_worker_dies(
     video, video_lines, folder, shapes_model, tmp_path
 ):
-    def node(kind, *options):
-        command = [sys.executable, "-m", "dask", kind, "--host", "127.0.0.1", "--no-dashboard"]
-        local = ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", tmp_path / "scheduler"]
-        return started([*command, *local, *options], cwd=tmp_path)
-
-    out, file, worker = (
-        tmp_path / "out.jsonl",
-        tmp_path / "scheduler",
-        ("worker", "--no-nanny", "--nthreads", 1),
-    )
+    out = tmp_path / "out.jsonl"
     local = passerby("detect", folder, "--model", shapes_model, status=1).stdout
-    with node("scheduler", "--port", 0), node(*worker) as victim, node(*worker):
-        address = json.loads(wait_for(lambda: file.exists() and file.read_text()))["address"]
-        arguments = (
-            "detect",
-            video,
-            folder,
-            "--model",
-            shapes_model,
-            "--out",
-            out,
-            "--scheduler",
-            address,
-        )
-        with started([*COMMAND, *arguments]) as job:
-            wait_for(lambda: line_count(out) > 100)
-            victim.kill()
-            assert line_count(out) < 600
-            assert job.wait(120) == 1
+    arguments = "detect", video, folder, "--model", shapes_model, "--out", out
+    with (
+        dask_node("scheduler", tmp_path, bare=True) as (_, address),
+        dask_node("worker", tmp_path) as (victim, _),
+        dask_node("worker", tmp_path),
+        started([*COMMAND, *arguments, "--scheduler", address]) as job,
+    ):
+        wait_for(lambda: line_count(out) > 100)
+        victim.kill()
+        assert line_count(out) < 600
+        assert job.wait(120) == 1
     assert out.read_text() == video_lines + local
+
+
+def test_a_dask_cluster_that_cannot_work_says_why(folder, tmp_path):
+    impatient = "from passerby.app.batch import cluster; cluster._WORKERLESS_SECONDS = 0; "
+    command = [sys.executable, "-c", f"{impatient}from passerby.app.cli.main import main; main()"]
+    with dask_node("scheduler", tmp_path) as (_, address):
+        arguments = "detect", folder, "--model", "person-fast", "--scheduler", address
+        alone = subprocess.run([*command, *arguments], capture_output=True, text=True)
+        assert (alone.returncode, "has no workers" in alone.stderr) == (2, True)
+        with dask_node("worker", tmp_path, bare=True):
+            assert "worker needs this version of Passerby" in passerby(*arguments, status=2).stderr
 
 
 def test_evaluate_saves_detections_and_scores_them_alike(shapes, shapes_model, tmp_path):
@@ -194,6 +197,7 @@ def test_train_classify_and_evaluate_on_class_folders(tmp_path):
         ("detect a.jpg --model person-patch", "choose a detector: person"),
         ("detect a.jpg --min-confidence 2", "min_confidence"),
         ("detect .", "found no images"),
+        ("detect a.mp4 --fps 0", "--fps"),
         ("train absent.json --out a.safetensors", "cannot read absent.json"),
         ("train . --out a.json", "must end in .safetensors"),
         ("evaluate .", "no COCO, Pascal VOC or YOLO"),

@@ -1,94 +1,131 @@
 """From the paths that a user names to the images and frames to work on."""
 
+import os
+import stat
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from passerby import ImageError, OptionError
-from passerby.files import files_below
-from passerby.images import SUFFIXES
+from passerby.files import is_hidden, walk
+from passerby.images import SUFFIXES, open_image
+from passerby.video import Frame, Gap, VideoError, count_frames, read_video, sample
 
-VIDEO_SUFFIXES = frozenset(
-    (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mjpeg", ".mts")
+from .provenance import is_sealed
+
+# Any file that decodes is a video. One of these that does not is an error, and not passed over.
+_VIDEO_SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in "264 265 3gp asf avi dav flv h264 h265 hevc m2ts m4v mjpeg mjpg mkv mov mp4 mpeg "  # noqa: SIM905
+    "mpg mts mxf ts vob webm wmv".split()
 )
-_SPARE_FRAMES = 0.1  # share by which a container's count of frames may be too high
+_TIFF_STARTS = b"II*\0", b"MM\0*"
 
 
-class Item(NamedTuple):
-    """An image file, a video's frame, or the error that stands in for the rest of a video."""
+class Source(NamedTuple):
+    """An image, a video, or a path that cannot be read."""
 
     path: Path
-    frame: int | None = None
-    bgr: np.ndarray | None = None
-    frame_rate: float = 0
+    version: str = ""  # changes when the file is changed or swapped
+    frames: int = 0  # a video's estimate
     error: str | None = None
 
 
-def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES
+class Item(NamedTuple):
+    """What one line of results is about: an image, a frame, or an error."""
+
+    source: Source
+    frame: Frame | None = None
+    time: float | None = None
+    error: str | None = None
+
+    def image(self) -> Path | np.ndarray:
+        return self.frame.rgb() if self.frame else self.source.path
 
 
-def list_files(paths: Sequence[Path], without: Path | None = None) -> list[Path]:
-    """Each file once, folders searched in depth. The folder `without` is left out of searches."""
-    files: dict[Path, Path] = {}
-    left_out = without.resolve() if without else None
-    for path in paths:
-        if not path.is_dir():
-            files.setdefault(path.resolve(), path)
-            continue
-        inner = left_out if left_out and path.resolve() in left_out.parents else None
-        for file in files_below(path, SUFFIXES | VIDEO_SUFFIXES):
-            if inner not in (real := file.resolve()).parents:
-                files.setdefault(real, file)
-    if not files:
-        raise OptionError(f"found no images in {', '.join(map(str, paths))}")
-    return list(files.values())
+class Inputs(NamedTuple):
+    paths: Sequence[Path]  # as the user named them
+    fps: float | None
+    sources: list[Source]
+    passed_over: dict[str, list[Path]]  # by reason
+
+    def items_of(self, source: Source) -> Iterator[Item]:
+        if not source.frames:
+            yield Item(source, error=source.error)
+            return
+        try:
+            for each in sample(read_video(source.path), self.fps):
+                if isinstance(each, Gap):
+                    yield Item(source, time=each.time, error=each.reason)
+                else:
+                    yield Item(source, each, each.time)
+        except VideoError as error:
+            yield Item(source, error=str(error))
 
 
-def count_items(path: Path) -> int:
-    """For a video, its container's estimate."""
-    if not is_video(path):
-        return 1
-    capture = _open_video(path)
-    count = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
-    capture.release()
-    return max(count, 1)
+def find_inputs(paths: Sequence[Path], fps: float | None, drawn: Path | None = None) -> Inputs:
+    """Each file once, folders searched in depth. Earlier drawings below `drawn` are left out."""
+    if fps is not None and not 0 < fps <= 1000:
+        raise OptionError(f"--fps: expected a number above 0 and up to 1000, not {fps:g}")
+    sources: dict[Path, Source] = {}
+    passed_over = defaultdict(list)
+    drawings = drawn and _real(drawn)
+    for named in paths:
+        searched = os.path.isdir(named)  # noqa: PTH112 (never raises)
+        for path in walk(named) if searched else [named]:
+            if (real := _real(path)) in sources:
+                continue
+            if path != named and is_hidden(path.name):
+                passed_over["hidden"].append(path)
+            elif searched and drawings in real.parents and _is_drawing(path):
+                passed_over["drawn earlier"].append(path)
+            elif source := _identify(path, fps, expected=not searched):
+                sources[real] = source
+            else:
+                passed_over["neither image nor video"].append(path)
+    if not sources:
+        count = sum(map(len, passed_over.values()))
+        names = ", ".join(map(str, paths))
+        raise OptionError(f"found no images or videos in {names}, and passed over {count} files")
+    return Inputs(paths, fps, list(sources.values()), passed_over)
 
 
-def items_of(path: Path, skip: int = 0) -> Iterator[Item]:
-    """A file's items, after the first `skip`."""
-    items = _frames(path) if is_video(path) else iter([Item(path)])
-    return (item for number, item in enumerate(items) if number >= skip)
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # `resolve` raises on a loop of links
 
 
-def _open_video(path: Path) -> cv2.VideoCapture:
-    # An absolute path, so that FFmpeg never takes a name for a URL.
-    name = str(path.absolute()) if path.is_file() and str(path).isprintable() else ""
-    return cv2.VideoCapture(name, cv2.CAP_FFMPEG)
+def _is_drawing(path: Path) -> bool:
+    return os.path.isfile(path) and is_sealed(path)  # noqa: PTH113 (never raises)
 
 
-def _frames(path: Path) -> Iterator[Item]:
-    capture, count = _open_video(path), 0
+def _identify(path: Path, fps: float | None, *, expected: bool) -> Source | None:
+    """None if it is neither image nor video, and neither its name nor the user `expected` one."""
+    suffix = path.suffix.lower()
+    expected |= suffix in SUFFIXES or suffix in _VIDEO_SUFFIXES
     try:
-        rate, promised = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
-        seconds = 0.0
-        while (read := capture.read())[0]:
-            seconds = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            yield Item(path, count, read[1], rate)
-            count += 1
-    finally:
-        capture.release()
-    if not count:
-        yield Item(path, error="this is not a readable video" if path.exists() else "no such file")
-    elif max(count, seconds * rate) + 2 < (1 - _SPARE_FRAMES) * promised:
-        yield Item(path, error=f"the video is cut short: {count} of {promised:.0f} frames")
-
-
-def read_file(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            os.scandir(path).close()  # raises what kept it from being searched
+        if not stat.S_ISREG(status.st_mode):  # reading a pipe or a device might never end
+            return Source(path, error="this is not a regular file") if expected else None
+        version = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        if suffix in SUFFIXES:
+            return Source(path, version)
+        with path.open("rb") as file:
+            is_camera_raw = file.read(4) in _TIFF_STARTS  # as an image, it is only its thumbnail
     except OSError as error:
-        raise ImageError(f"cannot read {path}: {error.strerror}") from error
+        return Source(path, error=f"cannot read {path}: {error.strerror}")
+    try:
+        frames, problem = count_frames(path), None
+    except VideoError as error:
+        frames, problem = 0, str(error)
+    if frames <= 1 and (expected or not is_camera_raw):
+        with suppress(ImageError), open_image(path):
+            return Source(path, version)
+    if frames:
+        return Source(path, version, count_frames(path, fps) if fps else frames)
+    return Source(path, version, error=problem) if expected else None

@@ -1,63 +1,51 @@
 """One run of `passerby detect` or `passerby classify`."""
 
-import sys
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import closing, nullcontext
+from itertools import groupby, islice
 
 from passerby.progress import Progress
 
 from ..replies import DetectReply
 from .executors import Reply, Runner, in_order
-from .inputs import Item, count_items, is_video, items_of
+from .inputs import Inputs, Item, Source
 from .pictures import Pictures
-from .results import Results, ResultsFile
+from .results import Results
 
 
 def run_job(
-    files: Sequence[Path],
-    runner: Runner,
-    results: Results,
-    pictures: Pictures | None,
-    progress: Progress,
+    inputs: Inputs, runner: Runner, results: Results, pictures: Pictures | None, progress: Progress
 ) -> None:
-    """Write a line for each image and frame that `results` lacks, in the order of `files`."""
-    total, done, finished = sum(map(count_items, files)), results.done.total(), False
-    seen = dict.fromkeys(files, 0)
+    """Write a line for each image, frame and error that `results` lacks, in the inputs' order."""
+
+    def is_drawn(source: Source) -> bool:
+        return not pictures or pictures.targets[source].exists()
 
     def pending() -> Iterator[Item]:
-        for file in files:
-            # A half-drawn video cannot be continued, so it is worked through again.
-            redrawn = pictures and is_video(file) and _needs_drawing(file, pictures, results)
-            seen[file] = 0 if redrawn else results.done[str(file)]
-            yield from items_of(file, seen[file])
+        for source in inputs.sources[max(len(kept) - 1, 0) :]:  # the last may be unfinished
+            yield from islice(inputs.items_of(source), kept[source], None)
 
-    try:
-        for item, reply in in_order(runner.submit, pending(), runner.ahead):
-            if pictures and isinstance(reply, DetectReply):
-                if item.bgr is None:
-                    pictures.draw_image(item, reply)
-                else:
-                    pictures.draw_frame(item, item.bgr, reply)
-            seen[item.path] += 1
-            if seen[item.path] > results.done[str(item.path)]:
-                results.write(_line(item, reply))
-                if isinstance(reply, str) and isinstance(results, ResultsFile):
-                    print(f"{item.path}: {reply}", file=sys.stderr)
-                done += 1
-                progress("Working", done, max(total, done + 1))
-        finished = True
-    finally:
+    with closing(results):
+        # A half-drawn video cannot be continued, so it is worked through again.
+        kept = results.resume(inputs.sources, is_drawn, whole_files=bool(pictures))
+        total, done = sum(source.frames or 1 for source in inputs.sources), kept.total()
+        answered = in_order(runner.submit, pending(), runner.ahead)
+        for source, pairs in groupby(answered, lambda pair: pair[0].source):
+            with pictures.drawing(source) if pictures else nullcontext() as draw:
+                for item, reply in pairs:
+                    if draw and isinstance(reply, DetectReply):
+                        draw(item, reply)
+                    results.write(source, _line(item, reply))
+                    done += 1
+                    progress("Working", done, max(total, done + 1))
         progress("Working", total, total)
-        if pictures:
-            pictures.close(finished=finished)
-        results.close(finished=finished)
-
-
-def _needs_drawing(video: Path, pictures: Pictures, results: Results) -> bool:
-    """Whether it has no picture yet, or the earlier run stopped in it or just after it."""
-    return not pictures.targets[video].exists() or str(video) in list(results.done)[-1:]
+        results.finish()
 
 
 def _line(item: Item, reply: Reply) -> dict[str, object]:
-    place = {"file": str(item.path)} | ({} if item.frame is None else {"frame": item.frame})
-    return {**place, **({"error": reply} if isinstance(reply, str) else reply.model_dump())}
+    line: dict[str, object] = {"file": str(item.source.path)}
+    if item.frame:
+        line["frame"] = item.frame.index
+    if item.time is not None:
+        line["time"] = round(float(item.time), 6)
+    return line | ({"error": reply} if isinstance(reply, str) else reply.model_dump())

@@ -1,20 +1,18 @@
 """Writing a job's annotated images and videos."""
 
 import os
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import cv2
-import numpy as np
-
 from passerby import Detector, OptionError
-from passerby.files import replacing, write_atomically
 from passerby.images import read_rgb
+from passerby.video import write_video
 
 from ..drawing import annotate, encode
 from ..replies import DetectReply
-from .inputs import Item, is_video
+from .inputs import Item, Source
+from .provenance import is_sealed, refuse_foreign, sealing
 
 _KEPT_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
 
@@ -23,60 +21,51 @@ class Pictures:
     """Mirrors the inputs' folders below `folder`, so that equal names do not collide."""
 
     def __init__(
-        self, folder: Path, files: Sequence[Path], detector: Detector, patch_map: bool
+        self, folder: Path, sources: Sequence[Source], detector: Detector, patch_map: bool
     ) -> None:
-        self._detector, self._patch_map = detector, patch_map
-        whole = [Path(os.path.abspath(file)) for file in files]  # noqa: PTH100 (keeps links' names)
-        root = os.path.commonpath([file.parent for file in whole])
+        self.folder, self.patch_map, self._detector = folder, patch_map, detector
+        whole = [Path(os.path.abspath(s.path)) for s in sources]  # noqa: PTH100 (keeps links' names)
+        root = os.path.commonpath([path.parent for path in whole])
         self.targets = {
-            file: folder / _drawn_name(path.relative_to(root))
-            for file, path in zip(files, whole, strict=True)
+            source: folder / _drawn_name(path.relative_to(root), source)
+            for source, path in zip(sources, whole, strict=True)
+            if not source.error
         }
-        inputs = {_identity(file) for file in files}
+        inputs = {_identity(source.path) for source in sources}
         for target in self.targets.values():
             if _identity(target) in inputs:
                 raise OptionError(
                     f"--draw would overwrite the input {target}: choose another folder"
                 )
-        if len(set(self.targets.values())) < len(files):
+            refuse_foreign(target, is_sealed)
+        if len(set(self.targets.values())) < len(self.targets):
             raise OptionError("--draw: two inputs would get the same name; draw them separately")
-        self._video, self._filming = ExitStack(), Path()
-        self._writer: cv2.VideoWriter | None = None
 
-    def draw_image(self, item: Item, reply: DetectReply) -> None:
-        target = self._prepared(item.path)
-        drawn = annotate(read_rgb(item.path), reply, self._detector, self._patch_map)
-        write_atomically(target, encode(drawn, _KEPT_FORMATS[target.suffix.lower()]))
+    @contextmanager
+    def drawing(self, source: Source) -> Iterator[Callable[[Item, DetectReply], None]]:
+        """A function that draws each of a source's items. A video gets its name at the end."""
+        add_frame = None
 
-    def draw_frame(self, item: Item, bgr: np.ndarray, reply: DetectReply) -> None:
-        if self._writer is None or item.path != self._filming:
-            self.close(finished=True)
-            partial = self._video.enter_context(replacing(self._prepared(item.path)))
-            codec, rate = cv2.VideoWriter.fourcc(*"mp4v"), item.frame_rate or 25
-            self._writer = cv2.VideoWriter(str(partial.absolute()), codec, rate, bgr.shape[1::-1])
-            self._filming = item.path
-            self._video.callback(self._writer.release)
-        drawn = annotate(read_rgb(bgr, "bgr"), reply, self._detector, self._patch_map)
-        self._writer.write(cv2.cvtColor(drawn, cv2.COLOR_RGB2BGR))
+        def draw(item: Item, reply: DetectReply) -> None:
+            nonlocal add_frame
+            target = self.targets[source]
+            drawn = annotate(read_rgb(item.image()), reply, self._detector, self.patch_map)
+            if item.frame:
+                if add_frame is None:
+                    partial = video.enter_context(sealing(target))
+                    add_frame = video.enter_context(write_video(partial))
+                add_frame(drawn, item.frame)
+            else:
+                with sealing(target) as partial:
+                    partial.write_bytes(encode(drawn, _KEPT_FORMATS[target.suffix.lower()]))
 
-    def close(self, *, finished: bool) -> None:
-        """A video gets its name only once it is whole."""
-        self._writer = None
-        if finished:
-            self._video.close()
-        else:
-            self._video.__exit__(InterruptedError, InterruptedError(), None)
-
-    def _prepared(self, file: Path) -> Path:
-        self.targets[file].parent.mkdir(parents=True, exist_ok=True)
-        return self.targets[file]
+        with ExitStack() as video:
+            yield draw
 
 
-def _drawn_name(path: Path) -> Path:
-    suffix = path.suffix.lower()
-    if suffix in (*_KEPT_FORMATS, ".mp4"):
-        return path
-    return path.with_name(path.name + (".mp4" if is_video(path) else ".jpg"))
+def _drawn_name(path: Path, source: Source) -> Path:
+    kept = [".mp4"] if source.frames else list(_KEPT_FORMATS)
+    return path if path.suffix.lower() in kept else path.with_name(path.name + kept[0])
 
 
 def _identity(path: Path) -> object:
@@ -84,5 +73,5 @@ def _identity(path: Path) -> object:
     try:
         status = path.stat()
     except OSError:
-        return path.resolve()
+        return os.path.realpath(path)
     return status.st_dev, status.st_ino

@@ -1,45 +1,56 @@
 """Where a job's results go, and how an interrupted job picks them up again.
 
-Results are always written as JSON Lines. Beside an unfinished job's output lies OUT.job, which
-says what job it is. COCO results and CSV are made from the lines once all are there.
+Results are always written as JSON Lines. COCO results and CSV are made from the lines once all are
+there.
 """
 
-import csv
 import json
-import os
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
+from itertools import groupby
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from passerby import OptionError
-from passerby.files import replacing, write_atomically
+from passerby.files import replacing
 
-_BOX = ("x", "y", "width", "height")
-_CSV_COLUMNS = ("file", "frame", "label", "confidence", "score", *_BOX, "error")
-_OUR_STARTS = {
-    ".jsonl": b'{"file": ',
-    ".json": b'[{"image_id": ',
-    ".csv": b"\xef\xbb\xbffile,frame,",
-}
+from .exports import write_coco, write_csv
+from .inputs import Source
+from .journal import Journal, version_of
+from .provenance import has_receipt, refuse_foreign, write_receipt
 
 
 class Results:
     """Lines for standard output."""
 
     def __init__(self) -> None:
-        self.done: Counter[str] = Counter()  # lines that an earlier run wrote, for each file
         self.errors = 0
-        self._stream: IO[str] = sys.stdout
+        self._noticed = False
 
-    def write(self, line: dict[str, Any]) -> None:
+    def resume(
+        self, sources: Sequence[Source], is_drawn: Callable[[Source], bool], *, whole_files: bool
+    ) -> Counter[Source]:
+        """How many lines of an earlier run still hold, for each of the first sources."""
+        return Counter()
+
+    def write(self, source: Source, line: dict[str, Any]) -> None:
+        self._note(line)
+        print(json.dumps(line), flush=True)
+
+    def finish(self) -> None:
+        """Every line is there."""
+
+    def close(self) -> None:
+        """The run is over, finished or not."""
+
+    def _note(self, line: dict[str, Any]) -> None:
         self.errors += "error" in line
-        self._stream.write(json.dumps(line) + "\n")
-        self._stream.flush()
-
-    def close(self, *, finished: bool) -> None:
-        """Nothing to do for a stream that is not ours."""
+        if "notice" in line and not self._noticed:
+            self._noticed = True
+            print(
+                f"{line['file']}: {line['notice']} (see `notice` in the results)", file=sys.stderr
+            )
 
 
 class ResultsFile(Results):
@@ -48,110 +59,70 @@ class ResultsFile(Results):
     ) -> None:
         super().__init__()
         self._out, self._format, self._labels = out, out.suffix.lower(), labels
-        self._marker = out.with_name(f"{out.name}.job")
-        direct = self._format == ".jsonl"
-        self._lines = out if direct else out.with_name(f"{out.name}.partial.jsonl")
-        if self._format not in _OUR_STARTS:
+        if self._format not in (".jsonl", ".json", ".csv"):
             raise OptionError(f"--out: the name must end in .jsonl, .json (COCO) or .csv: {out}")
-        self._refuse_foreign_file()
-        description = json.dumps(job).encode()
-        resumes = self._marker.exists() and not restart
-        if resumes and self._marker.read_bytes() != description:
-            raise OptionError(
-                f"{out} belongs to an unfinished job with another model, options or paths: "
-                "repeat that command, choose another --out, or add --restart"
-            )
-        out.parent.mkdir(parents=True, exist_ok=True)
-        self._stream = self._lines.open("a", encoding="utf-8", newline="\n")
-        _lock(self._stream, out)
-        self._stream.truncate(self._read_whole_lines() if resumes else 0)
-        write_atomically(self._marker, description)
+        self._exported = self._format != ".jsonl"
+        if self._exported:
+            refuse_foreign(out, has_receipt)
+        lines = out.with_name(f"{out.name}.partial.jsonl") if self._exported else out
+        self._journal = Journal(out.with_name(f"{out.name}.job"), lines, job, restart)
 
-    def close(self, *, finished: bool) -> None:
-        os.fsync(self._stream.fileno())
-        self._stream.close()
-        if not finished:
-            return
-        if self._lines != self._out:
-            encoding = "utf-8-sig" if self._format == ".csv" else "utf-8"  # Excel needs the mark
+    def resume(
+        self, sources: Sequence[Source], is_drawn: Callable[[Source], bool], *, whole_files: bool
+    ) -> Counter[Source]:
+        """The lines hold up to the first input that is new, changed, gone or lacks its picture.
+
+        With `whole_files` the last input's lines go too, since it may be unfinished.
+        """
+        kept: Counter[Source] = Counter()
+        earlier = groupby(self._journal.entries(), lambda entry: entry.version)
+        for source, (version, entries) in zip(sources, earlier, strict=False):
+            if version != version_of(source):
+                break
+            failed = Counter("error" in json.loads(entry.text) for entry in entries)
+            if failed[False] and not is_drawn(source):
+                break
+            kept[source] = failed.total()
+        if whole_files and kept:
+            kept.popitem()
+        self._journal.keep(kept.total())
+        for entry in self._journal.entries():
+            self._note(json.loads(entry.text))
+        return kept
+
+    def write(self, source: Source, line: dict[str, Any]) -> None:
+        self._note(line)
+        self._journal.add(source, json.dumps(line).encode() + b"\n")
+
+    def finish(self) -> None:
+        self._journal.sync()
+        if self._exported:
+            self._export()
+        else:
+            write_receipt(self._out, self._out)
+        self.close()
+        if self._exported:
+            self._journal.lines.unlink()
+        self._journal.path.unlink()
+
+    def close(self) -> None:
+        self._journal.close()
+
+    def _note(self, line: dict[str, Any]) -> None:
+        super()._note(line)
+        if "error" in line:
+            print(f"{line['file']}: {line['error']}", file=sys.stderr)
+
+    def _export(self) -> None:
+        encoding = "utf-8-sig" if self._format == ".csv" else "utf-8"  # Excel needs the mark
+        with replacing(self._out) as partial:
             with (
-                replacing(self._out) as partial,
                 partial.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
-                self._lines.open("rb") as lines,
+                self._journal.lines.open("rb") as lines,
             ):
-                write = _write_csv if self._format == ".csv" else self._write_coco
-                write(file, map(json.loads, lines))
-        self._marker.unlink()
-        if self._lines != self._out:
-            self._lines.unlink()
-
-    def _refuse_foreign_file(self) -> None:
-        if self._out.exists():
-            with self._out.open("rb") as file:
-                start = file.read(64)
-            ours = _OUR_STARTS[self._format]
-            foreign_coco = self._format == ".json" and b'"file_name"' not in start
-            if start != b"[]" and (
-                not ours.startswith(start[: len(ours)]) or (start and foreign_coco)
-            ):
-                raise OptionError(f"{self._out} is not a file of results, so it is left as it is")
-
-    def _read_whole_lines(self) -> int:
-        """Count what is there. Returns the bytes up to a line that the interruption cut."""
-        size = 0
-        with self._lines.open("rb") as lines:
-            for text in lines:
-                try:
-                    line = json.loads(text)
-                except ValueError:
-                    break
-                if not text.endswith(b"\n"):
-                    break
-                self.done[line["file"]] += 1
-                self.errors += "error" in line
-                size += len(text)
-        return size
-
-    def _write_coco(self, file: IO[str], lines: Iterator[dict[str, Any]]) -> None:
-        separator = ""
-        file.write("[")
-        for image_id, line in enumerate(lines, 1):
-            frame = {"frame": line["frame"]} if "frame" in line else {}
-            for found in line.get("detections", ()):
-                result = {"image_id": image_id, "file_name": line["file"], **frame}
-                result["category_id"] = self._labels.index(found["label"]) + 1
-                result |= {
-                    "bbox": [found["box"][side] for side in _BOX],
-                    "score": found["confidence"],
-                }
-                file.write(separator + json.dumps(result))
-                separator = ",\n"
-        file.write("]")
-
-
-def _write_csv(file: IO[str], lines: Iterator[dict[str, Any]]) -> None:
-    """A row for each detection. An image with none has one row without a box."""
-    writer = csv.DictWriter(file, _CSV_COLUMNS, extrasaction="ignore")
-    writer.writeheader()
-    for line in lines:
-        for found in line.get("detections") or [{}]:
-            row = line | found | found.get("box", {})
-            writer.writerow({name: _not_a_formula(value) for name, value in row.items()})
-
-
-def _not_a_formula(value: Any) -> Any:
-    risky = isinstance(value, str) and value.lstrip(" ").startswith(
-        ("=", "+", "-", "@", "\t", "\r")
-    )
-    return f"'{value}" if risky else value
-
-
-def _lock(stream: IO[str], out: Path) -> None:
-    if sys.platform != "win32":
-        import fcntl
-
-        try:
-            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            stream.close()
-            raise OptionError(f"another job is writing {out}") from None
+                if self._format == ".csv":
+                    write_csv(file, map(json.loads, lines))
+                else:
+                    write_coco(file, map(json.loads, lines), self._labels)
+            refuse_foreign(self._out, has_receipt)
+            write_receipt(self._out, partial)

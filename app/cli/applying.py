@@ -12,12 +12,13 @@ from passerby.detection.options import DEFAULT_MIN_CONFIDENCE, DetectOptions
 from passerby.loading import load_as, model_path
 from passerby.model_file import read_checksum
 
-from ..batch.executors import Task, dask_runner, local_runner
-from ..batch.inputs import is_video, list_files
+from ..batch.cluster import dask_runner
+from ..batch.executors import Task, local_runner
+from ..batch.inputs import Inputs, find_inputs
 from ..batch.job import run_job
 from ..batch.pictures import Pictures
 from ..batch.results import Results, ResultsFile
-from .console import progress_bars
+from .console import progress_bars, report_passed_over
 
 
 def described(option: str) -> Any:
@@ -31,6 +32,9 @@ ModelName = Annotated[str, typer.Option(help="A bundled model's name, or a model
 Out = Annotated[
     Path | None,
     typer.Option(help="A .jsonl, .json (COCO) or .csv file. An interrupted job resumes."),
+]
+Fps = Annotated[
+    float | None, typer.Option(help="Frames to look at for each second of video. Default: all.")
 ]
 Restart = Annotated[bool, typer.Option("--restart", help="Drop an unfinished job's results.")]
 Scheduler = Annotated[str | None, typer.Option(help="The address of a Dask scheduler to use.")]
@@ -51,6 +55,7 @@ def detect(
     max_detections: Annotated[int | None, described("max_detections")] = None,
     roi: Annotated[str | None, described("roi")] = None,
     exhaustive: Annotated[bool, described("exhaustive")] = False,
+    fps: Fps = None,
     restart: Restart = False,
     scheduler: Scheduler = None,
 ) -> None:
@@ -61,9 +66,9 @@ def detect(
     DetectOptions.parse(options)
     if patch_map and not draw:
         raise OptionError("--patch-map needs --draw")
-    detector, files = load_as(Detector, model), list_files(paths, without=draw)
-    pictures = Pictures(draw, files, detector, patch_map) if draw else None
-    _run(Task(detector, model, options), paths, files, out, restart, scheduler, pictures)
+    detector, inputs = load_as(Detector, model), find_inputs(paths, fps, draw)
+    pictures = Pictures(draw, inputs.sources, detector, patch_map) if draw else None
+    _run(Task(detector, model, options), inputs, out, restart, scheduler, pictures)
 
 
 def classify(
@@ -71,6 +76,7 @@ def classify(
     model: ModelName = "person-patch",
     out: Annotated[Path | None, typer.Option(help="A .jsonl or .csv file.")] = None,
     roi: Annotated[str | None, typer.Option(help="Classify only left,top,right,bottom.")] = None,
+    fps: Fps = None,
     restart: Restart = False,
     scheduler: Scheduler = None,
 ) -> None:
@@ -79,13 +85,12 @@ def classify(
     if out and out.suffix.lower() == ".json":
         raise OptionError("--out: COCO results need boxes; use .jsonl or .csv")
     task = Task(load_as(Classifier, model), model, {"roi": roi})
-    _run(task, paths, list_files(paths), out, restart, scheduler, None)
+    _run(task, find_inputs(paths, fps), out, restart, scheduler, None)
 
 
 def _run(
     task: Task,
-    paths: list[Path],
-    files: list[Path],
+    inputs: Inputs,
     out: Path | None,
     restart: bool,
     scheduler: str | None,
@@ -96,15 +101,18 @@ def _run(
     job = {
         "model": read_checksum(model_file),
         "options": task.options,
-        "paths": list(map(str, paths)),
+        "paths": list(map(str, inputs.paths)),
+        "fps": inputs.fps,
+        "draw": pictures and [str(pictures.folder), pictures.patch_map],
     }
-    lone_image = len(files) == 1 and not is_video(files[0])
+    lone_image = len(inputs.sources) == 1 and not inputs.sources[0].frames
     running = (
         dask_runner(task, scheduler) if scheduler else local_runner(task, lone_image=lone_image)
     )
     # Bars and results would garble each other on one terminal.
     with running as runner, progress_bars(wanted=bool(out) or not sys.stdout.isatty()) as progress:
         results = ResultsFile(out, job, task.model.labels, restart) if out else Results()
-        run_job(files, runner, results, pictures, progress)
+        run_job(inputs, runner, results, pictures, progress)
+    report_passed_over(inputs.passed_over)
     if results.errors:
         raise typer.Exit(1)

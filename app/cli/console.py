@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from passerby.progress import Progress
 
 _QUIET_SECONDS = 10  # between lines, where there is no terminal to redraw
 _NOTES_SHOWN = 50
+_NAMES_SHOWN = 5
 
 
 @contextmanager
@@ -56,6 +57,13 @@ def report_skipped(notes: list[str], overflow: Path | None = None) -> None:
     if overflow and len(shown) < len(notes):
         overflow.write_text("\n".join(notes) + "\n", "utf-8", "backslashreplace")
         print(f"and {len(notes) - len(shown)} more, listed in {overflow}", file=sys.stderr)
+
+
+def report_passed_over(passed_over: Mapping[str, Sequence[Path]]) -> None:
+    """A line for each reason, with the count and the first names."""
+    for reason, paths in passed_over.items():
+        names = ", ".join(map(str, paths[:_NAMES_SHOWN])) + ", ..." * (len(paths) > _NAMES_SHOWN)
+        print(f"passed over {len(paths)} ({reason}): {names}", file=sys.stderr)
 
 
 def prepare_output(path: Path, *inputs: Path | None) -> None:
