@@ -111,6 +111,14 @@ def test_frames_are_as_a_player_shows_them(settings, shown, tmp_path):
     assert np.abs(frames[1].rgb() - shown(picture).astype(int)).mean() < 3
 
 
+@pytest.mark.parametrize("matrix", [8, 10, 14])
+def test_a_rare_colour_matrix_keeps_the_brightness(matrix, tmp_path):
+    path = write_clip(tmp_path / "a.mkv", [np.full((16, 16, 3), 99, np.uint8)], "ffv1")
+    (frame,), _ = read(path)
+    frame.stored.colorspace = matrix
+    assert frame.rgb() == pytest.approx(99, abs=2)
+
+
 def test_sampling_goes_by_time(tmp_path):
     ticks = [*range(30), 95, 96, 97, 100]
     path = write_clip(tmp_path / "a.mkv", moving_bar(34), rate=30, ticks=ticks)

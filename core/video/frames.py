@@ -20,6 +20,7 @@ _ORIENTATIONS = {
     (0, -1, 1, 0): 8,
 }
 _MOST_STRETCH = 8  # a pixel aspect beyond this is a damaged header
+_KNOWN_MATRICES = {*range(8), 9}  # of H.273. FFmpeg refuses others; a guess keeps the brightness
 
 
 class _Converter(threading.local):
@@ -47,7 +48,10 @@ class Frame:
         """Bytes of shape (height, width, 3): upright, and stretched sideways to square pixels."""
         stretch = self.pixel_aspect if 1 / _MOST_STRETCH < self.pixel_aspect < _MOST_STRETCH else 1
         width = max(round(self.stored.width * stretch), 1)
-        converted = _converter.reformat(self.stored, width, format="rgb24", threads=1)
+        matrix = None if self.stored.colorspace in _KNOWN_MATRICES else "itu709"
+        converted = _converter.reformat(
+            self.stored, width, format="rgb24", src_colorspace=matrix, threads=1
+        )
         return upright(converted.to_ndarray(), self.orientation)
 
 
