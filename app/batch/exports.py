@@ -13,9 +13,11 @@ def write_coco(file: IO[str], lines: Iterator[dict[str, Any]], labels: tuple[str
     separator = ""
     file.write("[")
     for image_id, line in enumerate(lines, 1):
-        extras = {key: line[key] for key in ("frame", "time", "notice") if key in line}
+        extras: dict[str, Any] = {
+            key: line[key] for key in ("frame", "time", "notice") if key in line
+        }
         for found in line.get("detections", ()):
-            result: dict[str, Any] = {"image_id": image_id, "file_name": line["file"], **extras}
+            result = {"image_id": image_id, "file_name": line["file"], **extras}
             result["category_id"] = labels.index(found["label"]) + 1
             result |= {
                 "bbox": [found["box"][side] for side in _BOX],
