@@ -125,6 +125,13 @@ def test_transparent_parts_are_white(saved):
     assert np.abs(read_rgb(saved(rgba)) - expected).max() <= 1
 
 
+def test_heic_pixels_outlive_their_decoder():
+    first = read_rgb(heic(RGB))
+    kept = first.copy()
+    read_rgb(heic(255 - RGB))
+    np.testing.assert_array_equal(first, kept)
+
+
 def spoilt(array, value, place=np.s_[0, 0]):
     array[place] = value
     return array

@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 from typing import IO
 
 import cv2
@@ -23,7 +24,8 @@ def decode(image: Image.Image, file: IO[bytes], shrink: int) -> Raster:
     if image.format == "JPEG":
         return pillow_raster(_decode_jpeg(image, file, shrink), shrink)
     if image.format == "HEIF":  # Pillow would hold a second copy
-        return array_raster(np.asarray(pi_heif.open_heif(_content(file))))
+        heif = pi_heif.open_heif(_content(file))
+        return replace(array_raster(np.asarray(heif)), owner=heif)
     if image.format == "AVIF":
         _load_avif(image)
     if not has_deep_colour(image):

@@ -18,8 +18,8 @@ MAX_MEGAPIXELS = 210.0
 MAX_SIDE = 65_535  # JPEG's own limit
 LARGE_PIXELS = 16_000_000
 
-# Measured peaks of the decoders that keep whole frames of their own, in bytes a pixel.
-_FRAME_BYTES = {"WEBP": 17, "AVIF": 17, "HEIF": 5}
+# What the decoders that keep whole frames of their own may hold, in bytes a pixel.
+_FRAME_BYTES = {"WEBP": 16, "AVIF": 12, "HEIF": 5}
 
 _limit: ContextVar[float | None] = ContextVar("max_megapixels", default=None)
 _pillows_check = Image._decompression_bomb_check
@@ -100,10 +100,10 @@ def _bytes_a_pixel(image: Image.Image, shrink: int) -> float:
         stored = tags.get(TiffImagePlugin.SAMPLESPERPIXEL, 1) * tiff_bits(image) / 8
         pieces = tags.get(TiffImagePlugin.STRIPOFFSETS) or tags.get(TiffImagePlugin.TILEOFFSETS)
         buffer = 0 if image.info.get("compression") == "raw" else stored / np.size(pieces)
-        copies = 1 if tags.get(ExifTags.Base.Orientation, 1) == 1 else 2
-        return buffer + copies * max(stored, 4)
+        twice = tags.get(ExifTags.Base.Orientation, 1) != 1 or has_deep_colour(image)
+        return buffer + (1 + twice) * max(stored, 4)
     if has_deep_colour(image):
-        return 2 * len(image.getbands())
+        return 4 * len(image.getbands())  # OpenCV holds them twice
     return _FRAME_BYTES.get(str(image.format), 4)
 
 

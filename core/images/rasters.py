@@ -22,6 +22,7 @@ class Raster:
     crop: Callable[[Window], np.ndarray]  # RGB bytes
     shrink: int = 1  # what the decoder has done already
     in_place: bool = False  # whether `crop` copies nothing, so that strips would only cost time
+    owner: object = None  # of borrowed pixels, which last only as long as it does
 
     def read(self, shrink: float, orientation: int, region: Corners | None) -> np.ndarray:
         """Upright RGB bytes, `shrink` (in sixteenths) times smaller than the image's full size."""
@@ -39,7 +40,8 @@ class Raster:
 
         rows = max(int(_STRIP_PIXELS / zoom**2 / (right - left)), 1)
         if rows >= bottom - top or (self.in_place and zoom == 1):
-            return strip(top, bottom)
+            rgb = strip(top, bottom)
+            return rgb if self.owner is None else rgb.copy()
         rgb = np.empty((bottom - top, right - left, 3), np.uint8)
         for start in range(top, bottom, rows):
             rgb[start - top :][:rows] = strip(start, min(start + rows, bottom))
