@@ -21,8 +21,7 @@ ENV PATH=/opt/passerby/bin:$PATH \
     PASSERBY_HOST=0.0.0.0 \
     PASSERBY_MODELS_DIR=/models \
     NUMBA_CACHE_DIR=/tmp/kernels \
-    HOME=/tmp \
-    MALLOC_ARENA_MAX=2
+    HOME=/tmp
 USER 10001:10001
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=5s --start-period=60s \

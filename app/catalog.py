@@ -1,14 +1,17 @@
 """The models that can be asked for by name. Each is loaded on first use."""
 
 import threading
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from passerby import Classifier, Detector, ModelError, bundled_models, load
-from passerby.loading import SUFFIX, Kind
+from passerby import ModelError, bundled_models
+from passerby.loading import SUFFIX, Kind, load_as
 from passerby.model_file import read_model
+from passerby.threads import fulfil
 
 from .warming import warm_up
 
@@ -33,9 +36,15 @@ class Catalog:
             raise ModelError(f"the folder of extra models, {folder}, does not exist")
         found = sorted(folder.glob(f"[!.]*{SUFFIX}")) if folder else []
         self._paths = bundled_models() | {path.stem: path for path in (*found, *files)}
-        self.models = {name: _describe(name, path) for name, path in self._paths.items()}
-        self._loaded: dict[str, Detector | Classifier] = {}
-        self._locks = {name: threading.Lock() for name in self._paths}
+        self.models: dict[str, ModelInfo] = {}
+        self.damaged: dict[str, str] = {}  # why each of these cannot be used
+        for name, path in self._paths.items():
+            try:
+                self.models[name] = _describe(name, path)
+            except ModelError as error:
+                self.damaged[name] = str(error)
+        self._loading: dict[str, Future[Any]] = {}
+        self._lock = threading.Lock()
 
     def names(self, kind: type[Kind]) -> list[str]:
         return [name for name, info in self.models.items() if info.kind == kind.__name__.lower()]
@@ -45,23 +54,30 @@ class Catalog:
         fitting = self.names(kind)
         if name in fitting:
             return
+        if name in self.damaged:
+            raise ModelError(self.damaged[name])
         advice = f"choose a {kind.__name__.lower()}: {', '.join(fitting)}"
         if name in self.models:
             raise ModelError(f"'{name}' is a {self.models[name].kind}; {advice}")
         raise UnknownModelError(f"there is no model {name[:100]!r}; {advice}")
 
-    def get(self, name: str, kind: type[Kind]) -> Kind:
-        """The model, with its kernels ready."""
+    def loading(self, name: str, kind: type[Kind]) -> Future[Kind]:
+        """The model with its kernels ready, prepared on a thread of its own if it is new."""
         self.check(name, kind)
-        with self._locks[name]:
-            if name not in self._loaded:
-                loaded = load(self._paths[name])
-                warm_up(loaded, self._paths[name])
-                self._loaded[name] = loaded
-        model = self._loaded[name]
-        if not isinstance(model, kind):
-            raise ModelError(f"the file of '{name}' has changed: restart the service")
-        return model
+        with self._lock:
+            future = self._loading.get(name)
+            if future is None or (future.done() and future.exception()):
+                future = self._loading[name] = Future()
+                future.set_running_or_notify_cancel()  # so that no one waiter can cancel it
+                work = partial(_prepared, kind, self._paths[name])
+                threading.Thread(target=fulfil, args=(future, work), daemon=True).start()
+        return future
+
+
+def _prepared(kind: type[Kind], path: Path) -> Kind:
+    model = load_as(kind, path)
+    warm_up(model, path)
+    return model
 
 
 def _describe(name: str, path: Path) -> ModelInfo:

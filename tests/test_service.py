@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -196,3 +197,40 @@ def test_a_frigate_crop_that_a_person_nearly_fills(server, person, photo, fill):
 def test_deepstack_errors(server, form):
     response = server.post("/v1/vision/detection", files=form)
     assert (response.status_code, response.json()["success"]) == (400, False)
+
+
+ROUTES = {"/detect": "detections", "/v1/vision/detection": "predictions"}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("place", ["params", "data"])
+def test_an_option_applies_wherever_it_is_sent(server, photo, route, place):
+    def count(**options):
+        reply = server.post(route, files={"image": photo.read_bytes()}, **{place: options})
+        return len(reply.json()[ROUTES[route]])
+
+    assert count(min_confidence=0) > count(min_confidence=0.9) > count(max_detections=1) == 1
+    assert count(min_height=5000) == count(roi="0,0,9,9") == 0
+
+
+@pytest.mark.parametrize(
+    ("path", "form", "cause"),
+    [
+        ("/detect", {"min_confidense": "0.9"}, "min_confidense: not a known name"),
+        ("/detect?min_height=60", {"min_height": "70"}, "twice"),
+        ("/detect?min_height=60&min_height=70", {}, "twice"),
+        ("/classify", {"min_height": "70"}, "min_height: not a known name"),
+        ("/classify", {"roi": "900,900,999,999"}, "outside"),
+        ("/v1/vision/detection?minheight=70", {}, "minheight: not a known name"),
+        ("/v1/vision/detection", {"draw": "true"}, "draw: not a known name"),
+        ("/v1/vision/custom/person?model=person-fast", {}, "another"),
+    ],
+)
+def test_an_option_that_cannot_apply_is_refused(server, path, form, cause):
+    assert cause in server.post(path, files={"image": PNG}, data=form).json()["error"]
+
+
+def test_the_api_docs_need_no_internet(server):
+    links = re.findall(r'(?:src|href)="([^"]+)"', server.get("/docs").text)
+    assert len(links) >= 2
+    assert all(link.startswith("/") and server.get(link).is_success for link in links)

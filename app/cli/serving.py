@@ -1,6 +1,7 @@
 """`passerby serve` and `passerby models`."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +17,12 @@ def serve(
         str | None, typer.Option(help="A name or a model file to serve as the default of its kind.")
     ] = None,
     models_dir: Annotated[Path | None, typer.Option(help="A folder of extra models.")] = None,
+    zmq: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ENDPOINT", help="Also be Frigate's detector, e.g. on tcp://127.0.0.1:5555."
+        ),
+    ] = None,
 ) -> None:
     """Start the HTTP service. PASSERBY_* environment variables set the rest."""
     from ..service.application import serve as run
@@ -24,7 +31,7 @@ def serve(
     files, default = [], {"detector": model}
     if model and (file := Path(model)).is_file():
         files, default = [file], {str(read_model(file, arrays=False).get("kind")): file.stem}
-    run(Settings.read(host=host, port=port, models_dir=models_dir, **default), *files)
+    run(Settings.read(host=host, port=port, models_dir=models_dir, zmq=zmq, **default), *files)
 
 
 def models(
@@ -39,11 +46,13 @@ def models(
 
     folder = os.environ.get("PASSERBY_MODELS_DIR")
     catalog = Catalog(Path(folder) if folder else None)
+    for problem in catalog.damaged.values():
+        print(f"passerby: left out: {problem}", file=sys.stderr)
     width = max(map(len, catalog.models))
     for name, info in catalog.models.items():
         about = info.description or ", ".join(info.labels)
         print(f"{name:{width}}  {info.kind:10}  {info.size_bytes / 1e6:4.1f} MB  {about}")
         if prepare and info.kind == "detector":
-            catalog.get(name, Detector)
+            catalog.loading(name, Detector).result()
         elif prepare:
-            catalog.get(name, Classifier)
+            catalog.loading(name, Classifier).result()

@@ -1,23 +1,28 @@
 """Assembling and running the service."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any, cast
 
 import uvicorn
 from fastapi import FastAPI, Request
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
+from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from passerby.errors import ImageTooLargeError, OptionError, PasserbyError, explain
+from passerby.errors import ImageTooLargeError, OptionError, PasserbyError
 
 from ..catalog import UnknownModelError
 from ..settings import Settings
-from . import deepstack, routes
+from . import deepstack, doods, routes
+from .connections import Connection
+from .frigate import FrigateDetector
 from .observing import Metrics, Observer
 from .state import Service
 
@@ -35,28 +40,35 @@ _CLIENT_LEFT = 499
 
 def create_app(settings: Settings | None = None, *model_files: Path) -> FastAPI:
     service = Service(settings or Settings.read(), *model_files)
+    endpoint = service.settings.zmq
+    listeners = [FrigateDetector(service, endpoint).serve] if endpoint else []
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         service.warm_up()
+        tasks = [asyncio.create_task(listen()) for listen in listeners]
         yield
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
         service.workers.close()
 
-    app = FastAPI(
+    app = FastAPIOffline(
         title="Passerby",
         summary="Finds people in images on a plain CPU.",
         version=version("passerby"),
         lifespan=lifespan,
         redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},  # which is on the internet
     )
     app.state.service = service
     app.state.metrics = Metrics(lambda: service.workers.admitted)
     app.add_middleware(Observer, metrics=app.state.metrics)
-    for router in (routes.guarded, routes.public, deepstack.router):
+    for router in (routes.guarded, routes.public, deepstack.router, doods.router):
         app.include_router(router)
     for path in _PAGE_FILES:
         app.add_api_route(path, _page, include_in_schema=False)
-    for kind in (PasserbyError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
+    for kind in (PasserbyError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _error_reply)
     return app
 
@@ -71,7 +83,9 @@ def serve(settings: Settings, *model_files: Path) -> None:
         port=settings.port,
         log_config=None,
         access_log=False,
+        http=cast(Any, partial(Connection, patience=settings.upload_timeout)),
         ws="none",
+        timeout_graceful_shutdown=25,  # within the 30 s that Compose and Kubernetes allow
         timeout_keep_alive=75,  # beyond a proxy's usual 60 s, so that it closes first
     )
 
@@ -86,8 +100,6 @@ async def _error_reply(request: Request, error: Exception) -> JSONResponse:
         status, cause, headers = error.status_code, error.detail, error.headers
     elif isinstance(error, PasserbyError):
         status, cause = _STATUSES.get(type(error), 400), str(error)
-    elif isinstance(error, RequestValidationError):
-        status, cause = 422, explain(error)
     elif isinstance(error, ClientDisconnect):
         status, cause = _CLIENT_LEFT, "the client left"
     if request.scope["path"].startswith(deepstack.PREFIX):

@@ -2,20 +2,20 @@
 
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.security import APIKeyHeader
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
-from passerby import Classifier, Detector
-from passerby.classification.classifier import ClassifyOptions
-from passerby.detection.options import DetectOptions
-from passerby.images import open_image
+from passerby import Classifier
+from passerby.images import Picture
 
 from ..catalog import ModelInfo
 from ..drawing import annotate, encode
 from ..replies import ClassifyReply, DetectReply, ErrorReply
-from .state import service_of
-from .uploads import image_of
+from . import doods
+from .options import ClassifyQuery, DrawQuery, query_parameters, read_options
+from .state import Search, service_of
+from .uploads import take_image
 
 _DRAWN_SIDE = 2048  # larger pictures may come back at a half, a quarter or an eighth
 _KEY_HEADER = APIKeyHeader(
@@ -47,18 +47,6 @@ guarded = APIRouter(dependencies=[Depends(_authorise)], responses=_errors(401))
 public = APIRouter()
 
 
-class DetectQuery(DetectOptions, defer_build=False):
-    model: str | None = Field(None, description="A detector from /models. Default: person.")
-    draw: bool = Field(False, description="Answer with a JPEG that shows the boxes.")
-    patch_map: bool = Field(
-        False, description="Answer with a JPEG of a Hausdorff model's patch probabilities."
-    )
-
-
-class ClassifyQuery(ClassifyOptions, defer_build=False):
-    model: str | None = Field(None, description="A classifier from /models. Default: person-patch.")
-
-
 class ModelsReply(BaseModel):
     models: list[ModelInfo]
     default_detector: str
@@ -73,53 +61,48 @@ class HealthReply(BaseModel):
     "/detect",
     response_model=DetectReply,
     responses={200: {"content": {"image/jpeg": {}}}, **_WORK_ERRORS},
-    openapi_extra=_TAKES_IMAGE,
+    openapi_extra=_TAKES_IMAGE | {"parameters": query_parameters(DrawQuery)},
 )
-async def detect(request: Request, query: Annotated[DetectQuery, Query()]) -> Response:
+async def detect(request: Request) -> Response:
     """Find the objects in an image, sent as the multipart field `image` or as the raw body."""
     service = service_of(request)
-    settings, name = service.settings, query.model or service.settings.detector
-    service.catalog.check(name, Detector)
-    options = {option: getattr(query, option) for option in DetectOptions.model_fields}
 
-    def work(image: bytes, threads: int) -> Response:
-        detector = service.catalog.get(name, Detector)
-        with open_image(image, max_megapixels=settings.max_megapixels) as picture:
-            limit = settings.max_scanned_megapixels
-            found = detector.detect(
-                picture, threads=threads, max_scanned_megapixels=limit, **options
-            )
-            reply = DetectReply.of(name, found)
-            if not (query.draw or query.patch_map):
-                return _json(reply)
-            rgb, _ = picture.pixels(max(picture.size) / _DRAWN_SIDE)
-            drawn = encode(annotate(rgb, reply, detector, query.patch_map))
-        return Response(drawn, media_type="image/jpeg")
+    def answer(search: Search) -> Response:
+        reply = DetectReply.of(search.model, search.found)
+        if not (query.draw or query.patch_map):
+            return _json(reply)
+        rgb, _ = search.picture.pixels(max(search.picture.size) / _DRAWN_SIDE)
+        drawn = encode(annotate(rgb, reply, search.detector, query.patch_map))
+        headers = {"X-Passerby-Notice": reply.notice} if reply.notice else None
+        return Response(drawn, headers=headers, media_type="image/jpeg")
 
     service.workers.check_room()
     async with service.uploads.fields(request) as fields:
-        image = image_of(fields)
-        return await service.workers.run(request, lambda threads: work(image, threads))
+        image = take_image(fields)
+        if doods.is_message(image):
+            return await doods.detect(request, image, fields)
+        query = read_options(DrawQuery, request, fields, service.settings.detect_defaults)
+        return await service.detect(image, query, answer, request)
 
 
 @guarded.post(
-    "/classify", response_model=ClassifyReply, responses=_WORK_ERRORS, openapi_extra=_TAKES_IMAGE
+    "/classify",
+    response_model=ClassifyReply,
+    responses=_WORK_ERRORS,
+    openapi_extra=_TAKES_IMAGE | {"parameters": query_parameters(ClassifyQuery)},
 )
-async def classify(request: Request, query: Annotated[ClassifyQuery, Query()]) -> Response:
+async def classify(request: Request) -> Response:
     """Name what a patch shows. It is sent as for /detect."""
     service = service_of(request)
-    name = query.model or service.settings.classifier
-    service.catalog.check(name, Classifier)
 
-    def work(image: bytes) -> Response:
-        classifier = service.catalog.get(name, Classifier)
-        with open_image(image, max_megapixels=service.settings.max_megapixels) as picture:
-            return _json(ClassifyReply.of(name, classifier.classify(picture, roi=query.roi)))
+    def work(classifier: Classifier, picture: Picture, _: int) -> Response:
+        return _json(ClassifyReply.of(name, classifier.classify(picture, roi=query.roi)))
 
     service.workers.check_room()
     async with service.uploads.fields(request) as fields:
-        image = image_of(fields)
-        return await service.workers.run(request, lambda _: work(image))
+        image, query = take_image(fields), read_options(ClassifyQuery, request, fields, {})
+        name = query.model or service.settings.classifier
+        return await service.apply(name, Classifier, image, work, request)
 
 
 @guarded.get("/models")
@@ -148,4 +131,4 @@ async def health(request: Request) -> HealthReply:
 
 
 def _json(reply: BaseModel) -> Response:
-    return Response(reply.model_dump_json(), media_type="application/json")
+    return Response(reply.model_dump_json(exclude_none=True), media_type="application/json")

@@ -16,24 +16,36 @@ def overloaded(why: str) -> HTTPException:
 
 
 class Workers:
-    """Used from the event loop alone, so its count needs no lock."""
+    """Used from the event loop alone, so its counts need no lock.
+
+    Large images take turns, on a thread of their own and in half of the queue at most, so that
+    small ones never wait behind them.
+    """
 
     def __init__(self, threads: int, queue_size: int) -> None:
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="request")
-        self._threads, self._room = threads, threads + queue_size
-        self.admitted = 0
+        self._large_pool = ThreadPoolExecutor(1, thread_name_prefix="large")
+        self._threads, self._room, self._large_room = threads, threads + queue_size, queue_size // 2
+        self.admitted = self._large = 0
 
     def check_room(self) -> None:
         if self.admitted >= self._room:
             raise overloaded("its queue is full")
 
-    async def run(self, request: Request, work: Callable[[int], Result]) -> Result:
-        """Run `work(threads)`, unless the client leaves first. Its body must have been read."""
+    async def run(
+        self, work: Callable[[int], Result], request: Request | None = None, *, large: bool = False
+    ) -> Result:
+        """Run `work(threads)`, unless the request's client leaves first. Its body has been read."""
         self.check_room()
+        if large and self._large > self._large_room:
+            raise overloaded("too many large images are waiting")
         self.admitted += 1
-        # A request that is alone may use every core.
-        job = self._pool.submit(lambda: work(self._threads if self.admitted == 1 else 1))
-        finished, left = asyncio.wrap_future(job), asyncio.ensure_future(request.receive())
+        self._large += large
+        # A job that is alone may use every core.
+        pool = self._large_pool if large else self._pool
+        job = pool.submit(lambda: work(self._threads if self.admitted == 1 else 1))
+        finished = asyncio.wrap_future(job)
+        left = asyncio.ensure_future(request.receive() if request else asyncio.Future())
         try:
             await asyncio.wait((finished, left), return_when=asyncio.FIRST_COMPLETED)
             if not finished.done() and job.cancel():
@@ -42,6 +54,8 @@ class Workers:
         finally:
             left.cancel()
             self.admitted -= 1
+            self._large -= large
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        for pool in self._pool, self._large_pool:
+            pool.shutdown(cancel_futures=True)
