@@ -25,7 +25,7 @@ ENV PATH=/opt/passerby/bin:$PATH \
 USER 10001:10001
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=5s --start-period=60s \
-    CMD ["python3", "-c", "import os, http.client as h; c = h.HTTPConnection('127.0.0.1', int(os.getenv('PASSERBY_PORT') or 8000)); c.request('GET', '/health'); exit(c.getresponse().status != 200)"]
+    CMD ["python3", "-c", "import os, http.client as h; p = os.getenv('PASSERBY_PORT', ''); c = h.HTTPConnection('127.0.0.1', int(p) if p.isdigit() else 8000); c.request('GET', '/health'); exit(c.getresponse().status != 200)"]
 # Numba reads a cache only where it may also write, and the file system is read-only.
 ENTRYPOINT ["sh", "-c", "cp -rT /opt/kernels /tmp/kernels; exec passerby \"$@\"", "passerby"]
 CMD ["serve"]

@@ -18,7 +18,7 @@ from shapes import encoded
 from passerby.app.service.frigate import MAX_FRAME_BYTES
 from passerby.images import read_rgb
 
-KEY, LEAST = "secret", 0.001
+KEY = "secret"
 DEEPSTACK = "/v1/vision/detection"
 
 
@@ -26,7 +26,7 @@ DEEPSTACK = "/v1/vision/detection"
 def hub(tmp_path_factory):
     settings = {
         "api_key": KEY,
-        "detect_defaults": f"min_confidence={LEAST}&nms_threshold=0.9",
+        "detect_defaults": "min_confidence=0.2&max_detections=29",
         "max_scanned_megapixels": 2,
     }
     with serving(tmp_path_factory.mktemp("hub"), "--zmq", "tcp://127.0.0.1:*", **settings) as hub:
@@ -36,7 +36,7 @@ def hub(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def search(person):
-    return lambda image: person.detect(image, min_confidence=LEAST, nms_threshold=0.9)
+    return lambda image: person.detect(image, min_confidence=0.2)
 
 
 @pytest.fixture(scope="module")
@@ -183,11 +183,10 @@ def test_blue_iris_finds_no_update(hub):
 
 
 @pytest.mark.parametrize(("route", "key"), [("/detect", "detections"), (DEEPSTACK, "predictions")])
-def test_the_operators_defaults_yield_to_a_clients_options(hub, search, photo, route, key):
-    found = search(photo)
-    for options, least in ({}, 0), ({"min_confidence": 0.9}, 0.9):
-        reply = hub.post(route, params=options, files={"image": photo.read_bytes()}).json()
-        assert len(reply[key]) == (found.confidence >= least).sum()
+def test_the_operators_defaults_yield_to_a_clients_options(hub, crowd, route, key):
+    for options, count in ({}, 29), ({"max_detections": 30}, 30):
+        reply = hub.post(route, params=options, files={"image": encoded(crowd)}).json()
+        assert len(reply[key]) == count
 
 
 @pytest.mark.parametrize(("side", "limited"), [(200, False), (2000, True)])

@@ -204,12 +204,13 @@ ROUTES = {"/detect": "detections", "/v1/vision/detection": "predictions"}
 
 @pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("place", ["params", "data"])
-def test_an_option_applies_wherever_it_is_sent(server, photo, route, place):
+def test_an_option_applies_wherever_it_is_sent(server, person, photo, route, place):
     def count(**options):
         reply = server.post(route, files={"image": photo.read_bytes()}, **{place: options})
         return len(reply.json()[ROUTES[route]])
 
-    assert count(min_confidence=0) > count(min_confidence=0.9) > count(max_detections=1) == 1
+    between_the_best = person.detect(photo).confidence[:2].mean()
+    assert count() > count(min_confidence=between_the_best) == count(max_detections=1) == 1
     assert count(min_height=5000) == count(roi="0,0,9,9") == 0
 
 

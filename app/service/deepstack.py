@@ -67,7 +67,8 @@ async def _detect(request: Request, model: str | None) -> JSONResponse:
     def answer(search: Search) -> JSONResponse:
         found, (width, height) = search.found, search.picture.size
         # Frigate sends square crops with a key, be it empty, and nothing else. More rows break it.
-        if width == height and list(fields) == ["api_key"] and query.max_detections is None:
+        from_frigate = width == height and list(fields) == ["api_key"]
+        if from_frigate and "max_detections" not in request.query_params:
             found = found[:_FRIGATE_ROWS]
         predictions = [
             _prediction(found.labels[class_id], confidence, corners)
