@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .classification.patches import in_batches, read_patch
 from .errors import OptionError
@@ -15,8 +16,20 @@ from .features.projection import fit_pca
 from .features.tensors import Tensor, describe
 from .images import ImageLike
 
+_FLOATS = (np.float64, np.float32)
 
-class TensorDescriptor(TransformerMixin, BaseEstimator):
+
+class _OfStacks(TransformerMixin, BaseEstimator):
+    """A transformer whose samples are images or matrices, and not rows."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+class TensorDescriptor(_OfStacks):
     """From images of any size, resized to `size` (width, height), to one vector each.
 
     `kind` is "cov", "emi" or "sst". docs/library.md explains the other parameters.
@@ -51,31 +64,45 @@ class TensorDescriptor(TransformerMixin, BaseEstimator):
         return in_batches(lambda some: describe((self.tensor_,), some), self._patches(X))
 
     def _patches(self, images: Iterable[ImageLike]) -> np.ndarray:
-        return np.stack([read_patch(image, self.size) for image in images])
+        if not (patches := [read_patch(image, self.size) for image in images]):
+            raise OptionError("expected at least one image")
+        return np.stack(patches)
 
 
-class TangentMapping(TransformerMixin, BaseEstimator):
+class TangentMapping(_OfStacks):
     """From covariances (n, ..., d, d) to vectors in the tangent space at their Karcher mean."""
 
     def fit(self, X: np.ndarray, y: Any = None) -> Self:
-        self.reference_ = spd.karcher_mean(np.reshape(X, (-1, *np.shape(X)[-2:])))
+        matrices = self._matrices(X)
+        self.reference_ = spd.karcher_mean(matrices.reshape(-1, *matrices.shape[-2:]))
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         check_is_fitted(self)
-        return spd.tangent_vectors(np.asarray(X), self.reference_).reshape(len(X), -1)
+        matrices = self._matrices(X, len(self.reference_))
+        return spd.tangent_vectors(matrices, self.reference_).reshape(len(matrices), -1)
+
+    def _matrices(self, X: np.ndarray, side: int | None = None) -> np.ndarray:
+        matrices = check_array(X, dtype=_FLOATS, allow_nd=True, estimator=self)
+        if matrices.ndim < 3 or set(matrices.shape[-2:]) != {side or matrices.shape[-1]}:
+            d = side or "d"
+            raise OptionError(f"expected the shape (n, ..., {d}, {d}), not {matrices.shape}")
+        return matrices
 
 
-class EnergyPCA(TransformerMixin, BaseEstimator):
+class EnergyPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """The fewest principal components that keep `energy` of the variance."""
 
     def __init__(self, energy: float = 0.96) -> None:
         self.energy = energy
 
     def fit(self, X: np.ndarray, y: Any = None) -> Self:
-        self.projection_ = fit_pca(np.asarray(X), self.energy)
+        if not 0 < self.energy <= 1:
+            raise OptionError(f"energy: expected a share above 0, up to 1, not {self.energy!r}")
+        self.projection_ = fit_pca(validate_data(self, X, dtype=_FLOATS), self.energy)
+        self._n_features_out = self.projection_.axes.shape[1]
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         check_is_fitted(self)
-        return self.projection_.apply(np.asarray(X))
+        return self.projection_.apply(validate_data(self, X, dtype=_FLOATS, reset=False))
