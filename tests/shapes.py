@@ -68,7 +68,7 @@ def write_voc(folder, scenes):
     folder.mkdir(exist_ok=True)
     for name, boxes in scenes.items():
         objects = "".join(
-            f"<object><name>{label}</name><bndbox><xmin>{x}</xmin><ymin>{y}</ymin>"
+            f"<object><name>{label}</name><bndbox><xmin>{x + 1}</xmin><ymin>{y + 1}</ymin>"
             f"<xmax>{x + w}</xmax><ymax>{y + h}</ymax></bndbox></object>\n"
             for label, (x, y, w, h) in boxes
         )

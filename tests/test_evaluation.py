@@ -2,26 +2,31 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from scipy.stats import binomtest
 
-from passerby import DataError
+import passerby
+from passerby import DataError, OptionError
 from passerby.datasets import read_dataset
 from passerby.datasets.coco import read_results
 from passerby.evaluation.detection import calibration_error
-from passerby.evaluation.reports import Classified, detection_report
+from passerby.evaluation.mistakes import worst_mistakes
+from passerby.evaluation.reports import Classified
 from passerby.evaluation.running import from_results
+from passerby.evaluation.thresholds import interval
 from passerby.training.calibration import fit_sigmoid
 
 
-def report_of(truth, results):
-    dataset = read_dataset(truth)
-    return detection_report(dataset, from_results(dataset, read_results(results)))[0]
+def report_of(truth, results, **options):
+    return passerby.evaluate(None, truth, detections=results, **options)
 
 
-def saved(folder, label, boxes, results, images=1):
+def saved(folder, label, boxes, results, images=1, info=None):
     truth = {
-        "images": [{"id": k + 1} for k in range(images)],
+        "info": info or {},
+        "images": [{"id": k + 1} for k in reversed(range(images))],
         "annotations": [{"image_id": 1, "category_id": 1, "iscrowd": 0, **box} for box in boxes],
         "categories": [{"id": 1, "name": label}],
     }
@@ -41,7 +46,8 @@ def test_the_published_caltech_figure(data):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("seed", range(4))
-def test_average_precision_agrees_with_pycocotools(seed, tmp_path):
+@pytest.mark.parametrize("awkward", [False, True], ids=["plain", "small people and ties"])
+def test_average_precision_agrees_with_pycocotools(seed, awkward, tmp_path):
     rng = np.random.default_rng(seed)
     boxes = [
         {
@@ -61,9 +67,13 @@ def test_average_precision_agrees_with_pycocotools(seed, tmp_path):
         }
         for box in rng.choice(boxes, 100 + 200 * seed)
     ]
-    truth, found = saved(tmp_path, "thing", boxes, results, images=6)
+    if awkward:
+        for each in boxes + results:
+            each["bbox"] = (np.round(np.divide(each["bbox"], [15, 15, 30, 5])) + 1).tolist()
+        for result in results:
+            result |= {"score": round(result["score"], 1), "category_id": 1 + (rng.random() < 0.1)}
+    truth, found = saved(tmp_path, "person" if awkward else "thing", boxes, results, images=6)
     coco = COCO(truth)
-    coco.dataset["info"] = {}
     oracle = COCOeval(coco, coco.loadRes(str(found)), "bbox")
     oracle.evaluate(), oracle.accumulate(), oracle.summarize()
     report = report_of(truth, found)
@@ -72,14 +82,72 @@ def test_average_precision_agrees_with_pycocotools(seed, tmp_path):
     )
 
 
-@pytest.mark.parametrize(("label", "objects", "missed"), [("person", 1, 0), ("kite", 2, 100)])
-def test_the_pedestrian_rules_apply_to_people_alone(label, objects, missed, tmp_path):
-    boxes = [{"bbox": [100, 0, 150, 100]}, {"bbox": [0, 0, 10, 20]}]
-    report = report_of(*saved(tmp_path, label, boxes, [{"bbox": [165, 0, 20, 100], "score": 1}]))
-    assert (report["classes"][label]["objects"], report["log_average_miss_rate"]) == (
-        objects,
-        missed,
-    )
+@pytest.mark.parametrize(
+    ("label", "width", "info", "protocol", "objects", "missed"),
+    [
+        ("person", 60, {}, None, 1, 0),
+        ("kite", 60, {}, None, 2, 100),
+        ("person", 150, {}, None, 2, 100),
+        ("person", 60, {"aspect": None}, None, 2, 100),
+        ("person", 60, {"aspect": None, "min_height": 80}, None, 1, 100),
+        ("kite", 150, {"aspect": 0.5, "min_height": 80}, None, 1, 0),
+        ("person", 60, {}, "plain", 2, 100),
+        ("walker", 150, {"aspect": None}, "caltech", 1, 0),
+    ],
+)
+def test_the_pedestrian_rules_are_for_upright_people_or_on_request(
+    label, width, info, protocol, objects, missed, tmp_path
+):
+    boxes = [{"bbox": [175 - width / 2, 0, width, 100]}, {"bbox": [0, 0, 10, 20]}]
+    files = saved(tmp_path, label, boxes, [{"bbox": [165, 0, 20, 100], "score": 1}], info=info)
+    report = report_of(*files, protocol=protocol)
+    assert report["classes"][label]["objects"] == objects
+    assert report["log_average_miss_rate"] == missed
+
+
+@pytest.fixture
+def five_kites(tmp_path):
+    """Three are found at 0.3, one at 0.2 and one never, among three false alarms."""
+    boxes = [{"bbox": [20 * k, 0, 10, 10 + k]} for k in range(5)]
+    results = [box | {"score": s} for box, s in zip(boxes, (0.9, 0.8, 0.3, 0.2), strict=False)]
+    results += [{"bbox": [0, 50, 9, 9], "score": score} for score in (0.85, 0.1, 0.1)]
+    return saved(tmp_path, "kite", boxes, results)
+
+
+def test_precision_recall_and_the_suggested_threshold(five_kites):
+    report = report_of(*five_kites)
+    figures = ("min_confidence", "precision", "recall")
+    assert [report["at_default"][name] for name in figures] == [0.3, 3 / 4, 3 / 5]
+    assert [report["suggested"][name] for name in figures] == [0.15, 4 / 5, 4 / 5]
+
+
+def test_the_worst_mistakes_come_first(five_kites):
+    dataset = read_dataset(five_kites[0])
+    misses, alarms = worst_mistakes(dataset, from_results(dataset, read_results(five_kites[1])))
+    assert [(miss.box[3], miss.confidence) for miss in misses] == [(14, 0), (13, 0.2)]
+    assert [alarm.confidence for alarm in alarms] == [0.85]
+
+
+@pytest.mark.parametrize(("right", "examples"), [(0, 3), (21, 25), (18, 18), (900, 1000)])
+def test_intervals_agree_with_scipy(right, examples):
+    expected = binomtest(right, examples).proportion_ci(method="wilson")
+    assert interval(right / examples, examples) == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_library_counts_short_objects_and_draws_them_as_misses(shapes, shapes_model, tmp_path):
+    heights = [box["bbox"][3] for box in json.loads(shapes.read_text())["annotations"]]
+    sheet = tmp_path / "new" / "sheet.png"
+    report = passerby.evaluate(passerby.load(shapes_model), shapes, min_height=40, mistakes=sheet)
+    short = sum(height < 40 for height in heights)
+    assert report["below_min_height"] == {"min_height": 40, "objects": short, "of": len(heights)}
+    with Image.open(sheet) as picture:
+        assert (np.asarray(picture) == (0, 230, 118)).all(axis=2).any()
+
+
+@pytest.mark.parametrize("option", [{"protocol": "voc"}, {"plot": "a.txt"}, {"min_confidence": 1}])
+def test_a_bad_option_is_named(option, shapes):
+    with pytest.raises(OptionError, match=next(iter(option))):
+        passerby.evaluate("person", shapes, **option)
 
 
 def test_no_detections_miss_everything(tmp_path):

@@ -12,7 +12,7 @@ import typer
 
 from passerby import PasserbyError
 
-from . import applying, evaluating, serving, training
+from . import applying, evaluating, inspecting, serving, training
 
 app = typer.Typer(
     help="Find people in images on a plain CPU, or learn an object of your own.",
@@ -24,6 +24,7 @@ for command in (
     serving.serve,
     applying.detect,
     applying.classify,
+    inspecting.inspect,
     training.train,
     evaluating.evaluate,
     serving.models,

@@ -1,5 +1,5 @@
-"""Annotation formats: COCO, Pascal VOC, YOLO and a folder for each class."""
+"""From any labelling tool's export to one `Dataset`."""
 
-from .layouts import read_data, read_dataset
+from .reading import read_all, read_data, read_dataset
 
-__all__ = ["read_data", "read_dataset"]
+__all__ = ["read_all", "read_data", "read_dataset"]

@@ -1,19 +1,23 @@
-"""COCO JSON: instances, with LVIS's non-exhaustive images, and results."""
+"""COCO JSON: instances, as LVIS and CVAT extend them too, and results."""
 
 import json
+import os
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, FiniteFloat, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, FiniteFloat, TypeAdapter
 
-from ..errors import DataError, explain
+from ..errors import DataError
+from ..files import write_atomically
 from .builder import DatasetBuilder, Labelled
 from .dataset import Dataset
-from .files import FileFinder, read_bytes
+from .files import FileFinder, read_bytes, read_json
+from .outlines import around, to_xywh, turned
 
-Parsed = TypeVar("Parsed")
+_WRITTEN_BY = "Written by passerby inspect"
+
 # Some tools quote their ids in one list and not in another.
 ImageId = Annotated[
     int | str, BeforeValidator(lambda id_: int(id_) if str(id_).isdecimal() else id_)
@@ -22,19 +26,41 @@ ImageId = Annotated[
 
 class _Image(BaseModel):
     id: ImageId
-    file_name: str = ""
+    file_name: str | None = None
+    coco_url: str | None = None
     width: FiniteFloat | None = None
     height: FiniteFloat | None = None
     not_exhaustive_category_ids: list[int] = []
+
+    @property
+    def name(self) -> str:
+        """LVIS gives only an address, which ends like train2017/000000000030.jpg."""
+        return self.file_name or "/".join((self.coco_url or "").split("/")[-2:])
 
 
 class _Annotation(BaseModel):
     image_id: ImageId
     category_id: int = 1
     bbox: list[float] | None = None
+    segmentation: Any = None
     iscrowd: bool | None = False
     ignore: bool | None = False
     keypoints: list[float] | None = None
+    attributes: Any = None
+
+    @property
+    def xywh(self) -> list[float]:
+        try:
+            return self._box()
+        except (TypeError, ValueError):
+            return []
+
+    def _box(self) -> list[float]:
+        if not self.bbox:
+            return around([value for outline in self.segmentation for value in outline])
+        # CVAT gives a turned box as it was before the turn. An outline's box is already upright.
+        degrees = self.attributes.get("rotation") if isinstance(self.attributes, dict) else None
+        return turned(self.bbox, float(degrees)) if degrees and not self.segmentation else self.bbox
 
 
 class _Category(BaseModel):
@@ -57,59 +83,79 @@ class CocoResult(BaseModel):
 
 
 def read_results(path: Path) -> list[CocoResult]:
-    return _parse(path, list[CocoResult], "a COCO results list")
+    return read_json(path, TypeAdapter(list[CocoResult]), "a COCO results list")
 
 
-def read_coco(path: Path) -> Dataset:
-    coco = _parse(path, _Instances, "a COCO annotation file")
-    for kind, ids in ("image", coco.images), ("category", coco.categories):
-        for repeated, count in Counter(item.id for item in ids).most_common(1):
+def read_coco(path: Path, finder: FileFinder) -> Dataset:
+    coco = read_json(path, TypeAdapter(_Instances), "a COCO annotation file")
+    for kind, items in ("image", coco.images), ("category", coco.categories):
+        for repeated, count in Counter(item.id for item in items).most_common(1):
             if count > 1:
                 raise DataError(f"{path}: the {kind} id {repeated} is used {count} times")
     names = {category.id: category.name.strip() for category in coco.categories}
     builder = DatasetBuilder(names.values())
+    # Roboflow lists a parent category without boxes, often under its class's name.
+    ids = {name: category for category, name in names.items()}
     image_ids, boxes = {image.id for image in coco.images}, defaultdict(list)
-    for number, box in enumerate(coco.annotations, 1):
+    for box in coco.annotations:
         if box.image_id not in image_ids:
-            builder.skip(path, f"annotation {number} names the unknown image {box.image_id}")
+            builder.skip(path, "an annotation names an unknown image", box.image_id)
         elif box.category_id not in names:
-            builder.skip(path, f"annotation {number} names the unknown category {box.category_id}")
-        elif len(box.bbox or ()) != 4:
-            builder.skip(path, f"annotation {number} has no bbox of four numbers")
+            builder.skip(path, "an annotation names an unknown category", box.category_id)
         else:
-            ignored = bool(box.iscrowd or box.ignore)
-            label, keypoints = names[box.category_id], box.keypoints or ()
-            boxes[box.image_id].append(Labelled(label, box.bbox or (), ignored, keypoints))
+            label, ignored = names[box.category_id], bool(box.iscrowd or box.ignore)
+            boxes[box.image_id].append(Labelled(label, box.xywh, ignored, box.keypoints or ()))
+            ids[label] = box.category_id
 
-    finder, folders = FileFinder(), _image_folders(path)
+    folders = finder.image_folders(path, path.stem.rpartition("_")[2])
     for image in coco.images:
-        # Saved detections can be scored without the images, so a missing one is no error yet.
-        file = finder.find(image.file_name, folders) or path.parent / image.file_name
-        incomplete = [names[k] for k in image.not_exhaustive_category_ids if k in names]
-        size = round(image.width or 0), round(image.height or 0)
-        builder.add(file, boxes[image.id], image_id=image.id, incomplete=incomplete, size=size)
+        builder.add(
+            finder.named_image(image.name, path, folders),
+            boxes[image.id],
+            image_id=image.id,
+            incomplete=[names[k] for k in image.not_exhaustive_category_ids if k in names],
+            size=(image.width, image.height),
+        )
     info = coco.info if isinstance(coco.info, dict) else {}
-    stated = {
-        key: value or 0 for key, value in info.items() if isinstance(value, int | float | None)
-    }
-    dataset = builder.build({name: k for k, name in names.items()}, stated.get("min_height"))
-    return replace(dataset, aspect=stated.get("aspect"))
+    stated = {k: value or 0 for k, value in info.items() if isinstance(value, int | float | None)}
+    dataset = builder.build(ids)
+    return replace(dataset, min_height=stated.get("min_height"), aspect=stated.get("aspect"))
 
 
-def _image_folders(path: Path) -> list[Path]:
-    """Beside the file, then where labelling tools put the images of an export."""
-    split, root = path.stem.rpartition("_")[2], path.absolute().parent.parent
-    beside = [path.parent, path.parent / "images", path.parent / "data"]
-    return [*beside, root / "images" / split, root / split, root / "images", root]
+def is_own_coco(path: Path) -> bool:
+    """Whether `write_coco` wrote this file."""
+    return _WRITTEN_BY.encode() in read_bytes(path)[:100]
 
 
-def _parse(path: Path, shape: type[Parsed], expected: str) -> Parsed:
-    content = read_bytes(path)
-    try:
-        return TypeAdapter(shape).validate_python(json.loads(content))
-    except ValidationError as error:
-        raise DataError(f"{path} is not {expected}: {explain(error)}") from None
-    except UnicodeDecodeError:
-        raise DataError(f"{path} is not UTF-8 text: save it with that encoding") from None
-    except (ValueError, RecursionError) as error:
-        raise DataError(f"{path} is not valid JSON: {error}") from None
+def write_coco(path: Path, dataset: Dataset, root: Path | None = None) -> None:
+    """The images' names are relative to `root`, by default the file's own folder."""
+    root, ids, images = root or path.parent, dataset.category_ids, []
+    annotations: list[dict[str, Any]] = []
+    for scene in dataset.scenes:
+        name = Path(os.path.relpath(scene.path.parent.resolve(), root.resolve()), scene.path.name)
+        width, height = scene.size
+        image: dict[str, Any] = {"id": scene.id, "file_name": name.as_posix()}
+        image |= {"width": width, "height": height}
+        if scene.incomplete:
+            image["not_exhaustive_category_ids"] = sorted(ids[k] for k in scene.incomplete)
+        images.append(image)
+        for row, box in enumerate(to_xywh(scene.boxes).round(4).tolist()):
+            annotation = {
+                "id": len(annotations) + 1,
+                "image_id": scene.id,
+                "category_id": ids[scene.classes[row]],
+                "bbox": box,
+                "area": box[2] * box[3],
+                "iscrowd": int(scene.ignored[row]),
+            }
+            if scene.keypoints is not None:
+                annotation["keypoints"] = scene.keypoints[row].ravel().tolist()
+            annotations.append(annotation)
+    info: dict[str, Any] = {"description": _WRITTEN_BY}
+    if dataset.min_height is not None:
+        info["min_height"] = dataset.min_height
+    if dataset.aspect is not None:
+        info["aspect"] = dataset.aspect or None
+    categories = [{"id": k, "name": name} for k, name in zip(ids, dataset.labels, strict=True)]
+    coco = {"info": info, "images": images, "annotations": annotations, "categories": categories}
+    write_atomically(path, json.dumps(coco).encode())

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,16 +29,28 @@ class Scene:
         return self.boxes[(self.classes == class_id) & self.ignored]
 
 
+class Origin(NamedTuple):
+    """What was read."""
+
+    source: Path
+    format: str
+    split: str = ""
+    other_splits: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     scenes: list[Scene]
     labels: tuple[str, ...]
     category_ids: tuple[int, ...]  # what COCO results call each label
     min_height: float | None = None  # shorter objects do not count in an evaluation
-    skipped: list[str] = field(default_factory=list)  # what could not be used, and why
+    # What could not be used, each as "where: why" or "where: why: details".
+    skipped: list[str] = field(default_factory=list)
     # The width over height that an evaluation gives every box: 0 for boxes as they are, and None
     # where the data does not say.
     aspect: float | None = None
+    origins: tuple[Origin, ...] = ()
+    checked: bool = False  # whether every image has been opened, and its boxes set upright
 
     def with_labels(self, labels: Sequence[str]) -> "Dataset":
         """Renumbered for `labels`, which include its own. It says nothing about the others."""
@@ -66,6 +79,8 @@ class Dataset:
             parts[0],
             scenes=[replace(scene, id=number) for number, scene in enumerate(scenes, 1)],
             skipped=[note for part in parts for note in part.skipped],
+            origins=tuple(origin for part in parts for origin in part.origins),
+            checked=all(part.checked for part in parts),
         )
 
 
@@ -77,3 +92,4 @@ class PatchSet:
     classes: np.ndarray  # indices into `labels`
     labels: tuple[str, ...]
     skipped: list[str] = field(default_factory=list)
+    origins: tuple[Origin, ...] = ()

@@ -1,12 +1,25 @@
-"""Finding the files that annotations name, as people really write their names."""
+"""Reading annotation files, and finding the files that they name as people really write names."""
 
+import json
+import os
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
+from typing import TypeVar
+from xml.etree import ElementTree
 
-from ..errors import DataError
-from ..files import files_below
+from pydantic import TypeAdapter, ValidationError
+
+from ..errors import DataError, explain
+from ..files import files_below, is_hidden
 from ..images import SUFFIXES
+from .splits import split_named, split_of
+
+IMAGE_FOLDERS = ("images", "jpegimages")
+
+Parsed = TypeVar("Parsed")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -22,7 +35,7 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
-        raise DataError(f"{path} is not UTF-8 text: save it with that encoding")
+        raise DataError(f"{path}: not UTF-8 text: save it with that encoding")
     return text
 
 
@@ -31,8 +44,38 @@ def read_lines(path: Path) -> list[str]:
     return [line.strip() for line in read_text(path).splitlines() if line.strip()]
 
 
+def read_json(path: Path, shape: TypeAdapter[Parsed], expected: str) -> Parsed:
+    content = read_bytes(path)
+    try:
+        return shape.validate_python(json.loads(content))
+    except ValidationError as error:
+        raise DataError(f"{path}: not {expected}: {explain(error)}") from None
+    except UnicodeDecodeError:
+        raise DataError(f"{path}: not UTF-8 text: save it with that encoding") from None
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{path}: not valid JSON: {error}") from None
+
+
+def read_xml(path: Path) -> ElementTree.Element:
+    content = read_bytes(path)
+    try:
+        return ElementTree.fromstring(content.lstrip())
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise DataError(f"{path}: not readable XML: {error}") from None
+
+
+def number(text: str | None) -> float:
+    """Tools write a decimal comma in some locales."""
+    return float((text or "").replace(",", "."))
+
+
 def images_below(folder: Path) -> list[Path]:
     return list(files_below(folder, SUFFIXES))
+
+
+def full_path(path: Path) -> Path:
+    """One spelling for comparisons. Links stay, since labels lie beside the link."""
+    return Path(os.path.normpath(path.absolute()))
 
 
 def folded(name: str) -> str:
@@ -41,57 +84,116 @@ def folded(name: str) -> str:
 
 
 class FileFinder:
-    """Resolves relative names despite backslashes, letter case and accent encoding."""
+    """Resolves the names in one source despite backslashes, letter case and accent encoding.
 
-    def __init__(self) -> None:
+    `root` is the folder that the user named, if any. If `confined`, nothing outside it is found.
+    """
+
+    def __init__(self, root: Path | None = None, *, confined: bool = False) -> None:
+        self.root, self.confined = root, confined
         self._listings: dict[Path, dict[str, list[Path]]] = {}
+        self._image_folders: dict[Path, list[Path]] = {}
+
+    @cached_property
+    def images(self) -> list[Path]:
+        return images_below(self.root) if self.root else []
+
+    def image_folders(self, annotations: Path, split: str = "") -> list[Path]:
+        """Where tools put the images of an annotation file, likeliest first."""
+        folder = annotations.absolute().parent
+        places = [(folder, ""), (folder, split)]
+        # annotations/train/a.xml goes with images/train/a.jpg.
+        places += [
+            (up.parent, str(folder.relative_to(up) / split)) for up in (folder, folder.parent)
+        ]
+        places += [(folder.parent, "")]
+        found = (
+            self.child(top, *Path(middle, below).parts)
+            for top, below in places
+            for middle in (("", "data", *IMAGE_FOLDERS) if top == folder else (*IMAGE_FOLDERS, ""))
+        )
+        return list(dict.fromkeys(filter(None, found)))
+
+    def named_image(self, name: str, annotations: Path, folders: list[Path]) -> Path:
+        """The image that a file names. Saved detections are scored without one, so it may lack."""
+        last = PureWindowsPath(name).name
+        found = self.find(name, folders) or self.elsewhere(Path(last).stem, annotations)
+        return found or annotations.parent / (
+            name if self._allows(annotations.parent / name) else last
+        )
+
+    def own_image(self, file: Path, name: str) -> Path | None:
+        """The image of a file that labels one. Renaming both leaves the `name` inside it stale."""
+        if file.parent not in self._image_folders:
+            self._image_folders[file.parent] = self.image_folders(file)
+        folders = self._image_folders[file.parent]
+        named = self.find(name, folders) if not name.endswith(file.suffix) else None
+        if named and named.stem == file.stem:
+            return named
+        if named and self.child(file.parent, named.stem + file.suffix):
+            named = None  # that image has a file of its own
+        return self.image(file.stem, folders) or named or self.elsewhere(file.stem, file)
 
     def find(self, name: str, folders: Iterable[Path]) -> Path | None:
-        """The file in the first folder that has it: by its whole name, else by its last part."""
+        """The file whose path ends most like `name`, in the first folder that has it."""
         parts = PureWindowsPath(name).parts
-        folders = list(folders)
-        for wanted in (parts, parts[-1:]):
-            for folder in folders:
-                if wanted is parts and (exact := folder / name).is_file():
-                    return exact
-                if (path := self.child(folder, *wanted)) and path.is_file():
-                    return path
-        return None
+        return next((p for p in self._tails(parts, folders, len(parts)) if p.is_file()), None)
 
     def locate(self, name: str, folders: Iterable[Path]) -> Path | None:
-        """A file or folder named from another machine: by the longest end of its path that fits."""
-        parts, folders = PureWindowsPath(name).parts or (".",), list(folders)
-        tails = (parts[start:] for start in range(len(parts)))
-        found = (self.child(folder, *tail) for tail in tails for folder in folders)
-        return (
-            Path(name)
-            if Path(name).is_absolute() and Path(name).exists()
-            else next(filter(None, found), None)
-        )
+        """As `find`, for a folder too. What is left of an absent test/images is not `images`."""
+        parts = PureWindowsPath(name).parts or (".",)
+        longer = len(parts) > 1 and split_named(parts[-2]) and not Path(name).suffix
+        return next(iter(self._tails(parts, folders, len(parts) - bool(longer))), None)
 
     def image(self, stem: str, folders: Iterable[Path]) -> Path | None:
         """The image with this name, whatever its extension."""
-        listings = map(self._listing, folders)
-        found = (
-            names.get(folded(stem) + suffix) for names in listings for suffix in sorted(SUFFIXES)
-        )
+        names = [folded(stem) + suffix for suffix in sorted(SUFFIXES)]
+        found = (listing.get(name) for listing in map(self._listing, folders) for name in names)
         return next((paths[0] for paths in found if paths), None)
+
+    def elsewhere(self, stem: str, annotations: Path) -> Path | None:
+        """The source's only image of this name, unless it lies in another split."""
+        root, images = self.root or Path(), self._by_stem.get(folded(stem), [])
+        if len(images) != 1:
+            return None
+        own = split_of(annotations, root, by_name=True)
+        return images[0] if split_of(images[0], root) in ("", own) else None
 
     def child(self, folder: Path, *parts: str) -> Path | None:
         """The one entry below `folder` whose path is spelt like `parts`."""
         for part in parts:
-            if (folder / part).exists():
+            if os.path.exists(folder / part):  # noqa: PTH110 (Path's raises for an overlong name)
                 folder /= part
                 continue
             matches = self._listing(folder).get(folded(part), [])
             if len(matches) != 1:
                 return None
             folder = matches[0]
-        return folder
+        return folder if self._allows(folder) else None
+
+    def entries(self, folder: Path) -> list[Path]:
+        paths = (path for paths in self._listing(folder).values() for path in paths)
+        return sorted(path for path in paths if not is_hidden(path.name))
+
+    def _tails(self, parts: tuple[str, ...], folders: Iterable[Path], count: int) -> Iterable[Path]:
+        folders = list(folders)
+        found = (self.child(folder, *parts[start:]) for start in range(count) for folder in folders)
+        return filter(None, found)
+
+    def _allows(self, path: Path) -> bool:
+        return not self.confined or full_path(path).is_relative_to(self.root or "")
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[Path]]:
+        images = defaultdict(list)
+        for image in self.images:
+            images[folded(image.stem)].append(image)
+        return images
 
     def _listing(self, folder: Path) -> dict[str, list[Path]]:
         if folder not in self._listings:
             listing = self._listings[folder] = {}
-            for path in folder.iterdir() if folder.is_dir() else ():
+            readable = self._allows(folder) and folder.is_dir() and os.access(folder, os.R_OK)
+            for path in folder.iterdir() if readable else ():
                 listing.setdefault(folded(path.name), []).append(path)
         return self._listings[folder]

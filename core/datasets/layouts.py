@@ -1,131 +1,130 @@
-"""Telling which format and which split a file or folder holds."""
+"""Telling which splits a file or folder holds, and in which format."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from os import PathLike
+from functools import partial
 from pathlib import Path
-from typing import Literal
-
-import numpy as np
 
 from ..errors import DataError
-from ..files import files_below, is_hidden
-from ..images import SUFFIXES
-from . import yolo
-from .coco import read_coco
-from .dataset import Dataset, PatchSet
-from .files import FileFinder, folded, images_below, read_bytes, read_lines
-from .voc import read_voc, read_voc_split
-
-Purpose = Literal["train", "test"]
-_SPLITS = {
-    "train": ("trainval", "train", "training"),
-    "test": ("test", "val", "valid", "validation"),
-}
+from ..files import files_below
+from .dataset import Dataset
+from .files import FileFinder, folded, full_path, read_bytes
+from .formats import COCO, FILE_AN_IMAGE, VOC, YOLO, format_of, splits_in
+from .listings import declared_splits, listed_split, listing_for
+from .splits import Split, split_named, split_of
+from .yolo import has_rows, label_file, read_yolo
+from .yolo_settings import SETTINGS_SUFFIXES, settings_in, settings_near
 
 
-def read_data(source: str | PathLike[str], purpose: Purpose = "train") -> Dataset | PatchSet:
-    """An annotation file of any name, or a folder. Of a folder's splits, `purpose` picks one."""
-    path = Path(source)
-    data = _read_folder(path, purpose) if path.is_dir() else _read_file(path, purpose)
-    if isinstance(data, Dataset) and not data.scenes:
-        raise DataError(f"{path} has no usable images. {' '.join(data.skipped[:1])}".strip())
-    return data
+def file_splits(path: Path) -> list[Split]:
+    finder, suffix = FileFinder(), path.suffix.lower()
+    if suffix in SETTINGS_SUFFIXES:
+        return declared_splits(path, finder) or folder_splits(path.parent, FileFinder(path.parent))
+    format_name = format_of(path)
+    if format_name is None and suffix == ".txt" and b"{" not in read_bytes(path)[:8]:
+        return [listed_split(path, "", finder)]
+    # A damaged file goes to the likeliest reader, which says what is wrong with it.
+    return splits_in(path, format_name or (VOC if suffix == ".xml" else COCO), finder)
 
 
-def read_dataset(source: str | PathLike[str], purpose: Purpose = "train") -> Dataset:
-    """As `read_data`, where boxes are needed."""
-    data = read_data(source, purpose)
-    if isinstance(data, PatchSet):
-        raise DataError(f"{source} has a folder for each class, but no boxes")
-    return data
+def folder_splits(root: Path, finder: FileFinder) -> list[Split]:
+    """Those that the set declares, or else those that its files' places show. It may have none."""
+    files = list(files_below(root, [".json", ".xml", ".txt", *SETTINGS_SUFFIXES]))
+    formats = {f: format_of(f) for f in files if f.suffix.lower() in (".json", ".xml")}
+    whole = {f: name for f, name in formats.items() if name and name not in FILE_AN_IMAGE}
+    # A copy in another format, deeper in the folder, does not speak for the set.
+    depth = min((len(file.parts) for file in whole if not split_of(file, root)), default=999)
+    outer = [f for f in files if not split_of(f, root) and _depth(f) <= depth]
+    if declared := _declared(outer, finder) or _listed(outer, finder):
+        return declared
+
+    sets = _by_split(whole, root, by_name=True)
+    images, others = _by_split(finder.images, root), _by_split(formats.keys() - whole, root)
+    splits = []
+    for name in sorted({*sets, *images, *others}):
+        if name in sets:
+            splits += _whole_set(sets[name], whole, name, finder)
+        else:
+            own = {file: formats[file] for file in sorted(others.get(name, []))}
+            splits += _file_an_image(own, images.get(name, []), name, finder)
+    return splits
 
 
-def _read_file(path: Path, purpose: Purpose) -> Dataset:
-    suffix = path.suffix.lower()
-    if suffix in (".yaml", ".yml"):
-        return yolo.read_yolo_yaml(path, _SPLITS[purpose])
-    if suffix == ".xml":
-        return read_voc([path])
-    if suffix != ".txt" or read_bytes(path).lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"{"):
-        return read_coco(path)
-    lines, finder = read_lines(path), FileFinder()
-    for folder in path.absolute().parents[:3]:
-        annotations = finder.child(folder, "Annotations")
-        if annotations and not all(Path(line).suffix.lower() in SUFFIXES for line in lines):
-            return read_voc_split(path, annotations, map(_without_flag, lines))
-    return yolo.read_yolo(yolo.listed_images(path), yolo.names_near(path.parent), path)
+def _depth(file: Path) -> int:
+    return len(file.parts) - 2 * (folded(file.parent.parent.name) == "imagesets")
 
 
-def _without_flag(line: str) -> str:
-    """VOC's lists for one class end each line with 1, 0 or -1."""
-    name, _, flag = line.rpartition(" ")
-    return name.strip() if name and flag in ("1", "0", "-1") else line
+def _by_split(files: Iterable[Path], root: Path, by_name: bool = False) -> dict[str, list[Path]]:
+    groups = defaultdict(list)
+    for file in files:
+        groups[split_of(file, root, by_name=by_name)].append(file)
+    return dict(groups)
 
 
-def _read_folder(folder: Path, purpose: Purpose) -> Dataset | PatchSet:
-    finder, splits = FileFinder(), _SPLITS[purpose]
-    for name in ("data.yaml", "dataset.yaml", "data.yml"):
-        if settings := finder.child(folder, name):
-            return yolo.read_yolo_yaml(settings, splits)
-    for split in splits:
-        if listing := finder.child(folder, "ImageSets", "Main", f"{split}.txt"):
-            return _read_file(listing, purpose)
-    if coco := _coco_file(folder, finder, splits):
-        return read_coco(coco)
-    for split in splits:
-        for place in finder.child(folder, split), finder.child(folder, "images", split):
-            if place and place.is_dir() and not _is_class_folder(place, finder):
-                return _read_folder(place, purpose)
-    images = images_below(folder)
-    if annotations := list(files_below(folder, [".xml"])):
-        return _with_unlabelled_noted(read_voc(annotations), images)
-    if any(yolo.label_file(image, finder) for image in images):
-        return yolo.read_yolo(images, yolo.names_near(folder), folder)
-    return _class_folders(folder)
+def _declared(files: list[Path], finder: FileFinder) -> list[Split]:
+    folders = {file.parent for file in files if file.suffix.lower() in SETTINGS_SUFFIXES}
+    found = {f: declared_splits(f, finder) for d in sorted(folders) for f in settings_in(d, finder)}
+    usable = [file for file, splits in found.items() if any(split.files for split in splits)]
+    return found[_only(usable)] if usable else []
 
 
-def _coco_file(folder: Path, finder: FileFinder, splits: tuple[str, ...]) -> Path | None:
-    places = filter(None, (folder, finder.child(folder, "annotations")))
-    files = [f for place in places if place.is_dir() for f in sorted(place.iterdir())]
-    files = [f for f in files if f.suffix.lower() == ".json" and not is_hidden(f.name)]
-    files = [f for f in files if b'"categories"' in read_bytes(f).replace(b"\0", b"")]
-    for fitting in (files, *([f for f in files if split in folded(f.stem)] for split in splits)):
+def _listed(files: list[Path], finder: FileFinder) -> list[Split]:
+    """Lists for one split are joined, as those of VOC2007 and VOC2012 are."""
+    splits: dict[str, Split] = {}
+    for file in files:
+        if not (name := listing_for(file)):
+            continue
+        try:
+            split = listed_split(file, name, finder)
+        except DataError:
+            if split_named(file.stem):
+                raise
+            continue  # such as "training notes.txt"
+        if split.files and splits.get(name, split).format == split.format:
+            first = splits.get(name, replace(split, notes=()))
+            joined = list(dict.fromkeys([*first.files, *split.files]))
+            splits[name] = replace(first, files=joined, notes=first.notes + split.notes)
+    return list(splits.values())
+
+
+def _whole_set(
+    files: list[Path], formats: dict[Path, str], name: str, finder: FileFinder
+) -> list[Split]:
+    chosen = _only(files)
+    notes = tuple(f"{file}: another annotation file is read" for file in files if file != chosen)
+    return [replace(s, notes=notes) for s in splits_in(chosen, formats[chosen], finder, name)]
+
+
+def _only(files: list[Path]) -> Path:
+    """The outermost of files that describe one split, or the one with the usual name."""
+    files = [file for file in files if len(file.parts) == min(len(f.parts) for f in files)]
+    instances = [file for file in files if folded(file.stem).startswith("instances")]
+    for fitting in files, instances, [file for file in files if split_named(file.stem)]:
         if len(fitting) == 1:
             return fitting[0]
-    if files:
-        raise DataError(
-            f"{folder} has several COCO files; name one: {', '.join(f.name for f in files)}"
-        )
-    return None
+    raise DataError(f"several files describe the data; name one: {', '.join(map(str, files))}")
 
 
-def _is_class_folder(folder: Path, finder: FileFinder) -> bool:
-    """Whether "train" is the vehicle: plain images, beside folders that are no splits."""
-    splits = {split for names in _SPLITS.values() for split in names}
-    others = [f for f in folder.parent.iterdir() if f.is_dir() and not is_hidden(f.name)]
-    if all(folded(other.name) in splits for other in others):
-        return False
-    entries = [entry for entry in folder.iterdir() if not is_hidden(entry.name)]
-    return all(e.suffix.lower() in SUFFIXES and not yolo.label_file(e, finder) for e in entries)
+def _file_an_image(
+    formats: dict[Path, str | None], images: list[Path], name: str, finder: FileFinder
+) -> list[Split]:
+    """In the format that labels the most images. A stray file of another does not matter."""
+    found = {kind: [f for f in formats if formats[f] == kind] for kind in FILE_AN_IMAGE}
+    found[YOLO] = [image for image in images if has_rows(label_file(image, finder))]
+    kind = max(found, key=lambda kind: len(found[kind]))
+    if not found[kind]:
+        return []
+    if kind == YOLO:
+        settings = settings_near(found[YOLO][0].parent, finder)
+        return [Split(name, YOLO, images, partial(read_yolo, finder=finder, settings=settings))]
 
+    def read(files: Sequence[Path]) -> Dataset:
+        dataset = FILE_AN_IMAGE[kind](files, finder)
+        used = {full_path(scene.path) for scene in dataset.scenes}
+        unused = (image for image in images if full_path(image) not in used)
+        dataset.skipped.extend(f"{image}: it has no {kind} annotation" for image in unused)
+        return dataset
 
-def _with_unlabelled_noted(dataset: Dataset, images: list[Path]) -> Dataset:
-    used = {scene.path.absolute() for scene in dataset.scenes}
-    unused = (image for image in images if image.absolute() not in used)
-    notes = [f"{image}: no annotation file says whether it holds objects" for image in unused]
-    return replace(dataset, skipped=dataset.skipped + notes)
-
-
-def _class_folders(folder: Path) -> PatchSet:
-    folders = sorted(f for f in folder.iterdir() if f.is_dir() and not is_hidden(f.name))
-    classes = {f.name: images for f in folders if (images := images_below(f))}
-    if not classes:
-        raise DataError(
-            f"{folder} holds no COCO, Pascal VOC or YOLO annotations, and no folders of images"
-        )
-    return PatchSet(
-        [path for images in classes.values() for path in images],
-        np.repeat(np.arange(len(classes)), [len(images) for images in classes.values()]),
-        tuple(classes),
-        [f"{f}: no images" for f in folders if f.name not in classes],
-    )
+    places = {(file.parent, file.suffix.lower()) for file in found[kind]}
+    return [Split(name, kind, [f for f in formats if (f.parent, f.suffix.lower()) in places], read)]

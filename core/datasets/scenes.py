@@ -13,6 +13,7 @@ from ..threads import thread_map
 from .dataset import Dataset, Scene
 
 _AT_ONCE = 128
+_SIZE_SLACK = 2  # pixels that a stated size may be off by
 _LEAST_SIDE = 3  # pixels; a smaller box is a stray click
 _LEAST_INSIDE = 0.6  # share of a box; with less, it is ignored
 
@@ -25,6 +26,8 @@ def usable_scenes(dataset: Dataset, progress: Progress = silent) -> Dataset:
 
 def upright_scenes(dataset: Dataset, progress: Progress = silent) -> Dataset:
     """The scenes whose images can be read, with sizes. The others go to `dataset.skipped`."""
+    if dataset.checked:
+        return dataset
     scenes = []
     for start in range(0, len(dataset.scenes), _AT_ONCE):
         progress("Checking images", start, len(dataset.scenes))
@@ -36,7 +39,7 @@ def upright_scenes(dataset: Dataset, progress: Progress = silent) -> Dataset:
     progress("Checking images", len(dataset.scenes), len(dataset.scenes))
     if not scenes:
         raise DataError(f"no image can be used. {dataset.skipped[-1]}")
-    return replace(dataset, scenes=scenes)
+    return replace(dataset, scenes=scenes, checked=True)
 
 
 def _checked(scene: Scene) -> Scene | str:
@@ -45,9 +48,11 @@ def _checked(scene: Scene) -> Scene | str:
             picture.pixels(8)
     except ImageError as error:
         return f"{scene.path}: {str(error).removeprefix(f'cannot read {scene.path}: ')}"
-    if scene.boxes.size and scene.size != picture.size == scene.size[::-1]:
-        if not ORIENTATIONS[picture.orientation][0]:
-            return f"{scene.path}: its labels swap its width and height"
+    misfit = np.abs(np.subtract(scene.size, picture.size)).max() > _SIZE_SLACK
+    if scene.boxes.size and all(scene.size) and misfit:
+        if scene.size[::-1] != picture.size or not ORIENTATIONS[picture.orientation][0]:
+            sizes = "{}x{}, and it is {}x{}".format(*scene.size, *picture.size)
+            return f"{scene.path}: its labels are for an image of another size: {sizes}"
         # The labelling tool ignored the EXIF rotation, so the boxes are turned with the image.
         scene = _turned(scene, picture.orientation, picture.size)
     return replace(scene, size=picture.size)
@@ -65,7 +70,7 @@ def _tidied(scene: Scene, dataset: Dataset) -> Scene:
         for row in np.flatnonzero(rows & ~ignored):
             place = ", ".join(f"{side:g}" for side in to_xyxy(scene.boxes)[row])
             label = dataset.labels[scene.classes[row]]
-            dataset.skipped.append(f"{scene.path}: the '{label}' box {place} {problem}")
+            dataset.skipped.append(f"{scene.path}: a box {problem}: {label} at {place}")
         ignored |= rows
     return replace(scene, ignored=ignored)
 

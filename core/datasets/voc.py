@@ -1,70 +1,51 @@
 """Pascal VOC: an XML file for each image."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 from ..errors import DataError
 from .builder import DatasetBuilder, Labelled
 from .dataset import Dataset
-from .files import FileFinder, read_bytes
+from .files import FileFinder, number, read_xml
+from .outlines import turned
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-def read_voc(files: Iterable[Path], builder: DatasetBuilder | None = None) -> Dataset:
-    builder, finder = builder or DatasetBuilder(), FileFinder()
+def read_voc(files: Sequence[Path], finder: FileFinder) -> Dataset:
+    builder = DatasetBuilder()
     for file in files:
         try:
-            root = ElementTree.fromstring(read_bytes(file).lstrip())
-        except (ElementTree.ParseError, DataError, ValueError, LookupError) as error:
-            builder.skip(file, f"not readable XML: {error}")
+            root = read_xml(file)
+        except DataError as error:
+            builder.skipped.append(str(error))
             continue
+        name = root.findtext("filename", "").strip()
         if root.tag != "annotation":
             builder.skip(file, "not a Pascal VOC annotation")
-        elif image := _image(file, root, finder):
-            builder.add(image, _boxes(file, root, builder), size=_size(root))
+        elif image := finder.own_image(file, name):
+            builder.add(image, map(_box, root.findall("object")), size=_size(root))
         else:
-            builder.skip(file, f"its image {root.findtext('filename', file.stem)!r} is missing")
+            builder.skip(file, "labels that match no image", name)
     return builder.build(sort_labels=True)
 
 
-def read_voc_split(listing: Path, annotations: Path, names: Iterable[str]) -> Dataset:
-    """The images that a file of ImageSets/Main names."""
-    builder, finder, files = DatasetBuilder(), FileFinder(), []
-    for name in names:
-        if file := finder.find(f"{name}.xml", [annotations]):
-            files.append(file)
-        else:
-            builder.skip(listing, f"{name!r} has no annotation file")
-    return read_voc(files, builder)
-
-
-def _image(file: Path, root: ElementTree.Element, finder: FileFinder) -> Path | None:
-    """The XML file's own name comes first: renaming leaves the name inside it stale."""
-    top = file.absolute().parent.parent
-    nearby = [finder.child(top, "JPEGImages"), finder.child(top, "images"), top]
-    folders = [file.parent, *filter(None, nearby)]
-    named = finder.find(root.findtext("filename", "").strip(), folders)
-    return named if named and named.stem == file.stem else finder.image(file.stem, folders) or named
-
-
-def _size(root: ElementTree.Element) -> tuple[int, int]:
+def _size(root: Element) -> tuple[int, int]:
     width, height = (root.findtext(f"size/{side}", "").strip() for side in ("width", "height"))
     return (int(width), int(height)) if width.isdecimal() and height.isdecimal() else (0, 0)
 
 
-def _boxes(file: Path, root: ElementTree.Element, builder: DatasetBuilder) -> list[Labelled]:
-    boxes = []
-    for element in root.findall("object"):
-        label = element.findtext("name", "").strip()
-        try:
-            texts = (element.findtext(f"bndbox/{corner}", "") for corner in _CORNERS)
-            x0, y0, x1, y1 = (float(text.replace(",", ".")) for text in texts)
-        except ValueError:
-            builder.skip(file, f"a '{label}' object lacks a bndbox of four numbers")
-            continue
-        difficult = element.findtext("difficult", "").strip().lower() in ("1", "true")
-        xywh = min(x0, x1), min(y0, y1), abs(x1 - x0), abs(y1 - y0)
-        boxes.append(Labelled(label, xywh, difficult))
-    return boxes
+def _box(element: Element) -> Labelled:
+    label = element.findtext("name", "").strip()
+    try:
+        x0, y0, x1, y1 = corners = [number(element.findtext(f"bndbox/{c}")) for c in _CORNERS]
+        degrees = number(element.findtext("attributes/attribute[name='rotation']/value") or "0")
+    except ValueError:
+        return Labelled(label, ())
+    left, top = min(x0, x1), min(y0, y1)
+    # VOC counts whole pixels from 1, and includes the last. Fractions can only be edges.
+    if all(corner.is_integer() for corner in corners):
+        left, top = left - (left > 0), top - (top > 0)
+    xywh = turned((left, top, max(x0, x1) - left, max(y0, y1) - top), degrees)
+    return Labelled(label, xywh, element.findtext("difficult", "").strip().lower() in ("1", "true"))

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ..boxes import Scored, coverage, ious, with_aspect
-from ..datasets.dataset import Scene
+from ..datasets.dataset import Dataset, Scene
 
 HIT, FALSE_ALARM, IGNORED = 1, 0, -1
 FPPI_POINTS = np.logspace(-2, 0, 9)
@@ -15,6 +15,9 @@ COCO_IOUS = np.linspace(0.5, 0.95, 10)
 COCO_RECALLS = np.linspace(0, 1, 101)
 COCO_MAX_DETECTIONS = 100
 _HEIGHT_SLACK = 1.25
+_WIDEST_WALKER = 2 / 3  # of nine in ten; seated and cut-off people are wider
+
+ProtocolName = Literal["caltech", "plain"]
 
 
 class Protocol(NamedTuple):
@@ -28,6 +31,32 @@ class Protocol(NamedTuple):
         """The pedestrian benchmarks' rules for people, and plain boxes for all else."""
         usual = cls(0.41, 50) if label.casefold() in ("person", "pedestrian") else cls()
         return usual if min_height is None else usual._replace(min_height=min_height)
+
+    @classmethod
+    def for_class(
+        cls, dataset: Dataset, label: str, name: ProtocolName | None = None
+    ) -> "Protocol":
+        """The one called `name`, else the data's own, else Caltech's for upright people alone."""
+        stated = cls(dataset.aspect or None, dataset.min_height or 0)
+        if name:
+            return cls.for_label("person" if name == "caltech" else "", dataset.min_height)
+        if dataset.aspect is not None:
+            return stated
+        boxes = np.concatenate([s.objects(dataset.labels.index(label)) for s in dataset.scenes])
+        upright = len(boxes) and np.quantile(boxes[:, 2] / boxes[:, 3], 0.9) <= _WIDEST_WALKER
+        return cls.for_label(label, dataset.min_height) if upright else stated
+
+    def apply(self, truth: "Truth", found: Scored) -> tuple["Truth", Scored]:
+        """What counts in one image, as it is compared. The detections are best first."""
+
+        def standard(boxes: np.ndarray) -> np.ndarray:
+            return with_aspect(boxes, self.aspect) if self.aspect else boxes
+
+        objects, regions, complete = truth
+        tall = objects[:, 3] >= self.min_height
+        kept = found.take(found.boxes[:, 3] >= self.min_height / _HEIGHT_SLACK).best_first()
+        counted = Truth(standard(objects[tall]), np.vstack([regions, objects[~tall]]), complete)
+        return counted, Scored(standard(kept.boxes), kept.scores)
 
 
 class Truth(NamedTuple):
@@ -72,26 +101,28 @@ def match(boxes: np.ndarray, truth: Truth, iou: float = 0.5) -> np.ndarray:
     """HIT, FALSE_ALARM or IGNORED for boxes ordered best first. An object is found once."""
     excused = (coverage(boxes, truth.regions) >= iou).any(axis=1) | (not truth.complete)
     outcomes = np.where(excused, IGNORED, FALSE_ALARM)
-    overlaps = ious(boxes, truth.objects)
-    for row in np.flatnonzero((overlaps >= iou).any(axis=1)):
-        best = overlaps[row].argmax()
-        if overlaps[row, best] >= iou:
-            outcomes[row], overlaps[:, best] = HIT, 0
+    outcomes[pairs(boxes, truth.objects, iou)[0]] = HIT
     return outcomes
 
 
-def miss_rate_curve(truths: Sequence[Truth], found: Sequence[Scored], protocol: Protocol) -> Curve:
-    def standard(boxes: np.ndarray) -> np.ndarray:
-        return with_aspect(boxes, protocol.aspect) if protocol.aspect else boxes
+def pairs(boxes: np.ndarray, objects: np.ndarray, iou: float = 0.5) -> tuple[list[int], list[int]]:
+    """The rows of the boxes, ordered best first, that find an object, and the rows of those."""
+    overlaps, finding, found = ious(boxes, objects), [], []
+    for row in np.flatnonzero((overlaps >= iou).any(axis=1)):
+        best = len(objects) - 1 - overlaps[row, ::-1].argmax()  # of equals the last, as in COCO
+        if overlaps[row, best] >= iou:
+            overlaps[:, best] = 0
+            finding.append(int(row))
+            found.append(int(best))
+    return finding, found
 
+
+def miss_rate_curve(truths: Sequence[Truth], found: Sequence[Scored], protocol: Protocol) -> Curve:
     scores, outcomes, total = [], [], 0
-    for (objects, regions, complete), scored in zip(truths, found, strict=True):
-        tall = objects[:, 3] >= protocol.min_height
-        truth = Truth(standard(objects[tall]), np.vstack([regions, objects[~tall]]), complete)
-        kept = scored.take(scored.boxes[:, 3] >= protocol.min_height / _HEIGHT_SLACK).best_first()
+    for truth, kept in map(protocol.apply, truths, found):
         scores.append(kept.scores)
-        outcomes.append(match(standard(kept.boxes), truth))
-        total += int(tall.sum())
+        outcomes.append(match(kept.boxes, truth))
+        total += len(truth.objects)
     score, outcome = np.concatenate(scores), np.concatenate(outcomes)
     order = np.lexsort((outcome, -score))  # false alarms first, so tied scores gain nothing
     order = order[outcome[order] != IGNORED]

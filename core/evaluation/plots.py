@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
+from ..errors import DataError
 from ..files import replacing
 from .detection import Curve
 from .reports import Classified
@@ -15,6 +16,10 @@ _MOST_NAMED_CLASSES = 30
 
 
 def plot_miss_rates(path: Path, curves: dict[str, Curve]) -> None:
+    if not curves:
+        raise DataError(
+            "no object is tall enough to count towards a miss rate, so there is no curve"
+        )
     figure = Figure((6.4, 4.8), layout="constrained")
     named = {f"{k} ({c.log_average_miss_rate:.1%})": c for k, c in curves.items()}
     draw_curves(figure.subplots(), named, "false positives per image", (1e-3, 10))

@@ -1,20 +1,19 @@
 """From data and a recipe to a model, of whichever kind they call for."""
 
 import tomllib
-from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from ..classification.classifier import Classifier
-from ..datasets import read_data, read_dataset
+from ..datasets import read_all as read_all
 from ..datasets.dataset import Dataset, PatchSet
 from ..datasets.files import read_text
+from ..datasets.reading import Data, Location, opened
 from ..detection.detector import Detector
 from ..errors import DataError, OptionError
-from ..loading import BUNDLED
+from ..loading import BUNDLED, SUFFIX
 from ..progress import Progress, silent
 from .classifier import ClassifierRecipe, train_classifier
 from .detector import train_detector
@@ -23,14 +22,7 @@ from .recipe import DetectorRecipe
 DETECTOR_METHODS = ("sp-cov", "hausdorff", "cascade")
 
 
-def read_all(sources: Sequence[str | PathLike[str]]) -> Dataset | PatchSet:
-    """One source of any kind, or several with boxes."""
-    if len(sources) == 1:
-        return read_data(sources[0])
-    return Dataset.join([read_dataset(source) for source in sources])
-
-
-def read_recipe(recipe: str | PathLike[str]) -> dict[str, Any]:
+def read_recipe(recipe: Location) -> dict[str, Any]:
     """The settings in a TOML file or a bundled model's recipe. `based_on` names another."""
     bundled = BUNDLED / "recipes" / f"{recipe}.toml"
     path = bundled if bundled.is_file() else Path(recipe)
@@ -57,18 +49,42 @@ def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 
 def train(
-    data: Dataset | PatchSet,
-    name: str,
+    data: Data,
+    name: str | None = None,
     *,
+    out: Location | None = None,
+    split: str | None = None,
     method: str | None = None,
-    recipe: dict[str, Any] | None = None,
+    recipe: Location | dict[str, Any] | None = None,
+    seed: int | None = None,
     progress: Progress = silent,
 ) -> Detector | Classifier:
-    """A detector from boxes, or a classifier from a folder for each class.
+    """Learn a detector from boxes, or a classifier from a folder for each class.
 
-    What cannot be used is added to `data.skipped`.
+    `data` is an annotation file, a folder or a zip file, or a list of them. `recipe` is a TOML
+    file, a bundled model's name or the settings themselves. The model is saved to `out`, if that
+    is given, and by default takes that file's name. What cannot be used is logged as a warning.
     """
-    settings = recipe or {}
+    if out is not None:
+        if Path(out).suffix != SUFFIX:
+            raise OptionError(f"out: the name must end in {SUFFIX}")
+        Path(out).parent.mkdir(parents=True, exist_ok=True)
+    settings = recipe if isinstance(recipe, dict) else read_recipe(recipe) if recipe else {}
+    settings = settings | ({} if seed is None else {"seed": seed})
+    with opened(data, "train", split) as dataset:
+        model = _train(dataset, name or Path(out or "model").stem, method, settings, progress)
+    if out is not None:
+        model.save(out)
+    return model
+
+
+def _train(
+    data: Dataset | PatchSet,
+    name: str,
+    method: str | None,
+    settings: dict[str, Any],
+    progress: Progress,
+) -> Detector | Classifier:
     kind = settings.get("kind", "classifier" if isinstance(data, PatchSet) else "detector")
     # Our own threads fill the cores; more beneath them would only wait for each other.
     with threadpool_limits(1):
