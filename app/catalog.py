@@ -86,7 +86,7 @@ def _describe(name: str, path: Path) -> ModelInfo:
         return ModelInfo(
             name=name,
             kind=header["kind"],
-            labels=header.get("labels") or [finder["label"] for finder in header["finders"]],
+            labels=header.get("labels") or [each["label"] for each in header["classes"]],
             description=header["description"],
             size_bytes=path.stat().st_size,
         )

@@ -29,15 +29,28 @@ def from_xywh(xywh: np.ndarray) -> np.ndarray:
     return np.hstack([xywh[:, :2] + xywh[:, 2:] / 2, xywh[:, 2:]])
 
 
+def from_xyxy(corners: np.ndarray) -> np.ndarray:
+    """From rows (left, top, right, bottom)."""
+    sizes = corners[:, 2:] - corners[:, :2]
+    return np.concatenate([corners[:, :2] + sizes / 2, sizes], axis=1)
+
+
 def to_xyxy(boxes: np.ndarray) -> np.ndarray:
     """To rows (left, top, right, bottom)."""
     half = boxes[:, 2:] / 2
-    return np.hstack([boxes[:, :2] - half, boxes[:, :2] + half])
+    return np.concatenate([boxes[:, :2] - half, boxes[:, :2] + half], axis=1)
+
+
+def clipped_to(boxes: np.ndarray, size: tuple[float, float]) -> np.ndarray:
+    """The part of each box that lies in an image of `size` (width, height)."""
+    return from_xyxy(np.minimum(np.maximum(to_xyxy(boxes), 0), size * 2))
 
 
 def with_aspect(boxes: np.ndarray, aspect: float) -> np.ndarray:
     """The same centres and heights, `aspect` times as wide as tall."""
-    return np.column_stack([boxes[:, :2], aspect * boxes[:, 3], boxes[:, 3]])
+    shaped = np.array(boxes, float, order="C")
+    shaped[:, 2] = aspect * shaped[:, 3]
+    return shaped
 
 
 def areas(boxes: np.ndarray) -> np.ndarray:

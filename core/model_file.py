@@ -14,8 +14,9 @@ from safetensors import SafetensorError, safe_open
 
 from .errors import ModelError
 from .files import write_atomically
+from .migrations import MIGRATIONS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _METADATA_KEY = "passerby"
 
 
@@ -43,26 +44,34 @@ def write_model(path: Path, model: dict[str, Any]) -> None:
 
 
 def read_model(path: Path, *, arrays: bool = True) -> dict[str, Any]:
-    """What `write_model` saved. Without `arrays`, only the header is read."""
+    """What `write_model` saved, in today's format. Without `arrays`, only the header is read."""
     try:
         with safe_open(path, framework="numpy") as file:
             header = _header(path, file.metadata() or {})
-            if not arrays:
-                return dict(header["model"])
-            tensors = {name: file.get_tensor(name) for name in list(file.keys())}
-        if header["crc32"] != _checksum(header["model"], tensors):
-            raise ModelError(f"{path} is damaged: its checksum does not match")
-        return dict(
-            json.loads(
-                json.dumps(header["model"]),
+            tensors = {name: file.get_tensor(name) for name in list(file.keys()) if arrays}
+        model = header["model"]
+        if arrays:
+            if header["crc32"] != _checksum(model, tensors):
+                raise ModelError(f"{path} is damaged: its checksum does not match")
+            model = json.loads(
+                json.dumps(model),
                 object_hook=lambda item: tensors[item["$tensor"]] if "$tensor" in item else item,
             )
-        )
+        for version in range(header["format_version"], FORMAT_VERSION):
+            model = MIGRATIONS[version](model)
+        return dict(model)
     except ModelError:
         raise
     except OSError as error:
         raise ModelError(f"cannot read the model {path}: {error}") from error
-    except (SafetensorError, ValueError, LookupError, TypeError, RecursionError) as error:
+    except (
+        SafetensorError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+    ) as error:
         raise ModelError(f"{path} is damaged or is not a model file: {error}") from error
 
 
@@ -76,10 +85,10 @@ def _header(path: Path, metadata: dict[str, str]) -> dict[str, Any]:
     if _METADATA_KEY not in metadata:
         raise ModelError(f"{path} is a safetensors file, but not a Passerby model")
     header = json.loads(metadata[_METADATA_KEY])
-    if header["format_version"] != FORMAT_VERSION:
+    if header["format_version"] not in (*MIGRATIONS, FORMAT_VERSION):
         raise ModelError(
             f"{path} has format version {header['format_version']} and this release reads "
-            f"version {FORMAT_VERSION}: upgrade Passerby"
+            f"up to version {FORMAT_VERSION}: upgrade Passerby"
         )
     return header
 

@@ -33,6 +33,17 @@ class Record(BaseModel):
         return type(self)(**fields | changes)
 
 
+def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Tables are merged key by key, unless they name different methods."""
+    result = base | changes
+    for key, table in changes.items():
+        old = base.get(key)
+        if isinstance(table, dict) and isinstance(old, dict):
+            same_method = table.get("method") in (None, old.get("method"))
+            result[key] = merged(old, table) if same_method else table
+    return result
+
+
 def require(condition: Any, problem: str) -> None:
     """Fail a record's validation unless `condition` holds."""
     if not condition:

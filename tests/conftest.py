@@ -12,8 +12,8 @@ from passerby.training.entry import read_all, train
 SHARED = Path(os.environ.get("PASSERBY_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 QUICK = {
     "held_back": 0.25,
-    "held_back_views": 20,
-    "exhaustive_views": 1,
+    "calibration_samples": 20,
+    "exhaustive_samples": 1,
     "cascade": {
         "positives": 400,
         "negatives": 400,

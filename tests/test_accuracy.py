@@ -15,7 +15,7 @@ def curve_of(name, folder, min_height):
     dataset, detector = read_dataset(folder), passerby.load(name)
     found = detect_scenes(detector, dataset.scenes, min_height=min_height)
     curve = detection_report(dataset, found)[1]["person"]
-    return curve, detector.finders[0].calibration.confidence(curve.scores)
+    return curve, detector.classes[0].calibration.confidence(curve.scores)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,15 @@
 """Each image kernel against a plain NumPy statement of its formula."""
 
+import cv2
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from passerby.detection.pyramid import Pyramid, render
 from passerby.features import channels, spcov
+from passerby.features.exposure import measure_exposure
 from passerby.features.pooled import PooledFeatures, pooled_channels
+from passerby.features.pyramid import Pyramid, render
 from passerby.features.resampling import sample_planes
 
 
@@ -58,7 +60,7 @@ def test_sampling_is_bilinear_with_repeated_edges(seed):
 def test_rendering_keeps_places_at_every_zoom(zoom):
     ramp = np.tile(np.arange(250, dtype=np.uint8)[None, :, None], (250, 1, 3))
     for image, axis in (ramp, 1), (ramp.transpose(1, 0, 2).copy(), 0):
-        grey, _ = render(Pyramid(image, zoom).levels, (40.0, 40.0), zoom, (32, 32))
+        grey, _ = render(Pyramid(image, zoom).levels, (40.0, 40.0), (zoom, zoom), (32, 32))
         expected = 40 + (np.arange(32) + 0.5) * zoom - 0.5
         np.testing.assert_allclose(grey.mean(axis=1 - axis), expected, atol=1.6)
 
@@ -123,6 +125,35 @@ def test_spcov_is_pooled_variances_and_correlations(settings):
             np.testing.assert_allclose(
                 actual[7 + 42 * p + s], expected, atol=1.6, err_msg=str((a, b))
             )
+
+
+def test_chosen_correlations_are_the_same_channels_of_the_whole_stack():
+    grey, chosen = noisy(3, (56, 48)), (9, 20, 41)
+    rows = [*range(17), *(17 + 42 * p + s for p in range(3) for s in (*range(7), *chosen))]
+    some = pooled(grey, PooledFeatures(correlations=chosen))
+    np.testing.assert_array_equal(some, pooled(grey, PooledFeatures())[[*rows, *range(143, 259)]])
+
+
+def test_a_part_of_a_pyramid_renders_what_the_whole_does():
+    image = np.dstack([noisy(seed, (300, 400)) for seed in range(3)])
+    whole, part = Pyramid(image, 1), Pyramid(image, 1, within=(150, 100, 390, 290))
+    for zoom in 1.0, 2.7:
+        expected, actual = (
+            render(p.levels, (180.0, 130.0), (zoom, zoom), (48, 32)) for p in (whole, part)
+        )
+        for first, second in zip(expected, actual, strict=True):
+            np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize("gains", [(0.6, 1, 0.6), (1, 0.8, 0.5), (0.3, 0.3, 0.3)])
+def test_exposure_undoes_casts_and_lifts_the_dark(gains):
+    day = np.dstack([noisy(0, (90, 120))] * 3)
+    assert measure_exposure(day).grey is None
+    np.testing.assert_array_equal(measure_exposure(day).colours[0].T, [np.arange(256)] * 3)
+    odd = (day * gains).astype(np.uint8)
+    means = cv2.LUT(odd, measure_exposure(odd).colours).mean(axis=(0, 1))
+    assert means.max() / means.min() < 1.18
+    assert means.mean() > 85
 
 
 def test_a_flat_image_has_no_variance_and_no_correlation():

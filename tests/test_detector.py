@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from shapes import encoded, overlaps, texture
+from shapes import draw_scene, encoded, overlaps, texture
 from threadpoolctl import threadpool_info
 
 import passerby
@@ -116,11 +116,35 @@ def test_options_narrow_the_search(person, cutout):
     assert len(loose) > len(usual)
 
 
-def test_a_phone_photo_is_searched_coarsely_and_reported_at_full_size(person, cutout):
+def test_a_phone_photo_is_searched_for_small_people_too(person, cutout):
     scene, boxes = scene_with(cutout, [(200, 60)])
-    found = person.detect(encoded(cv2.resize(scene, None, fx=9, fy=9)))
-    assert (found.image_size, found.min_height) == ((4320, 2880), 122)
-    assert overlaps(boxes[0] * 9, found.xyxy[0]).max() > 0.6
+    photo = cv2.resize(scene, None, fx=9, fy=9)
+    photo[:160, :240] = cv2.resize(scene, (240, 160), interpolation=cv2.INTER_AREA)
+    found = person.detect(encoded(photo))
+    assert (found.image_size, found.min_height, found.notice) == ((4320, 2880), 50, None)
+    assert (overlaps([boxes[0] * 9, boxes[0] / 2], found.xyxy).max(axis=1) > 0.6).all()
+
+
+def test_past_the_work_limit_the_search_is_only_as_coarse_as_its_region_forces(person, cutout):
+    scene, _ = scene_with(cutout, [(200, 60)])
+    limit = {"max_scanned_megapixels": 480 * 320 / 4e6}
+    whole, half = (person.detect(scene, roi=roi, **limit) for roi in (None, (120, 0, 360, 320)))
+    assert (len(whole), len(half)) == (1, 1)
+    assert 50 < half.min_height < whole.min_height
+    assert f"min_height to {whole.min_height}" in whole.notice
+    assert len(person.detect(scene, min_height=whole.min_height, **limit)) == 1
+    with pytest.raises(OptionError, match=f"at least {whole.min_height}"):
+        person.detect(scene, min_height=whole.min_height - 1, **limit)
+    assert person.detect(scene, roi=(0, 0, 200, 150), **limit).notice is None
+
+
+def test_labels_choose_among_the_classes(shapes_model):
+    detector, (image, _) = passerby.load(shapes_model), draw_scene(np.random.default_rng(100))
+    both = detector.detect(image)
+    for class_id, label in enumerate(detector.labels):
+        one = detector.detect(image, labels=label)
+        assert len(one)
+        np.testing.assert_array_equal(one.class_id, both.class_id[both.class_id == class_id])
 
 
 @pytest.mark.parametrize("name", DETECTORS)
@@ -138,6 +162,8 @@ def test_images_without_people(name, size):
         ({"min_height": 90, "max_height": 60}, "above max_height"),
         ({"roi": (5, 5, 5, 9)}, "empty"),
         ({"roi": (900, 0, 999, 9)}, "outside"),
+        ({"labels": "person,cat"}, "has person, not 'cat'"),
+        ({"views": ["feet"]}, "views: the model has"),
         ({"threads": 0}, "threads"),
         ({"channel_order": "yuv"}, "channel_order"),
         ({"min_hieght": 50}, "min_hieght: not a known name"),

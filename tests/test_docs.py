@@ -14,8 +14,8 @@ from running import COMMAND
 from shapes import draw_patches
 
 from passerby.app.settings import Settings
+from passerby.training.detector.recipe import DetectorRecipe
 from passerby.training.entry import merged
-from passerby.training.recipe import DetectorRecipe
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("models/*.md"))]

@@ -1,4 +1,5 @@
 import copy
+import json
 import os
 from pathlib import Path
 
@@ -7,12 +8,16 @@ import pytest
 import safetensors.numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from shapes import overlaps
 
 import passerby
 from passerby import Detector, ModelError, PasserbyError, model_file
 from passerby.classification.patches import read_patch
+from passerby.features.crops import basic_windows
+from passerby.features.pyramid import Pyramid
 from passerby.model_file import read_model, write_model
 
+RELEASED = Path(__file__).parent / "released"
 BUNDLED = passerby.bundled_models()
 _Y, _X = np.mgrid[:80, :64]
 # A ring on stripes, from arithmetic that no library's upgrade changes.
@@ -45,12 +50,44 @@ def test_bundled_models_are_small_and_have_a_card_and_a_recipe():
         assert (path.parent / "recipes" / f"{name}.toml").is_file()
 
 
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).parent.glob("released/*.safetensors")), ids=lambda p: p.stem
-)
-def test_files_of_released_formats_give_the_answers_they_gave(path):
+def released(kind):
+    paths = sorted(RELEASED.glob(f"*-{kind}-*.safetensors"))
+    return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem)
+
+
+@released("classifier")
+def test_released_classifiers_give_the_answers_they_gave(path):
     model = passerby.load(path)
     np.testing.assert_allclose(use(model), model.provenance["answers"], rtol=1e-3, atol=1e-3)
+
+
+@released("detector")
+def test_each_stage_of_a_released_detector_gives_the_answers_it_gave(path):
+    answers, pyramid = json.loads((RELEASED / "stages.json").read_text()), Pyramid(IMAGE, 1)
+    for detector, expected in zip(passerby.load(path).classes, answers[path.stem], strict=True):
+        (view,) = detector.views
+        boxes = np.array([[30, 42, 0, 34], [40, 30, 0, 25]])
+        windows = basic_windows(pyramid, view.proposer.window, boxes)
+        found = view.scorer.score_boxes(pyramid, view.proposer.window.framed(boxes))
+        actual = np.r_[
+            view.proposer.cascade.predict(windows),
+            view.proposer.refiner.predict(windows).ravel(),
+            found.scores,
+            found.boxes.ravel(),
+            detector.calibration.confidence(found.scores),
+            view.exhaustive_calibration.confidence(found.scores),
+        ]
+        np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-3)
+
+
+@released("detector")
+def test_a_released_detector_finds_what_it_found_up_to_the_shift_of_the_grid(path, tmp_path):
+    passerby.load(path).save(tmp_path / "again")
+    model = passerby.load(tmp_path / "again")
+    answers = np.array(model.provenance["answers"])
+    count, found = len(answers) // 6, model.detect(IMAGE, min_confidence=0)
+    assert overlaps(answers[2 * count :][:4], found.xyxy[:1]).max() > 0.8
+    assert found.confidence[0] == pytest.approx(answers[count], abs=0.1)
 
 
 @given(st.integers(0, 10**7), st.integers(1, 255), st.booleans())

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from sklearn.metrics import roc_auc_score
 
 from passerby import OptionError
-from passerby.training.pauc import fit_pauc, most_violated, pauc_risk
+from passerby.training.detector.pauc import fit_pauc, most_violated, pauc_risk
 
 RANGES = [(0, 1), (0, 0.5), (0.25, 0.75), (0.5, 1), (0.2, 0.8)]
 

@@ -16,9 +16,9 @@ from sklearn.pipeline import make_pipeline
 from passerby import OptionError
 from passerby import descriptors as d
 from passerby.detection.hausdorff_scorer import PatchGrid
-from passerby.detection.window import Window
 from passerby.features.filters import apply_bank
 from passerby.features.maps import MAP_COUNTS
+from passerby.features.window import Window
 from passerby.transformers import EnergyPCA, TangentMapping, TensorDescriptor
 
 REGIONS = np.array([(0, 0, 13, 10), (2, 1, 9, 7), (5, 4, 13, 10), (3, 3, 4, 5)])

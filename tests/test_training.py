@@ -6,12 +6,13 @@ from shapes import LABELS, draw_patches, draw_scene, draw_shape, overlaps, textu
 
 import passerby
 from passerby import DataError, OptionError, threads
-from passerby.detection.window import Window
+from passerby.features.window import Window
+from passerby.records import merged
 from passerby.training.augmentation import Augmentation, warp
-from passerby.training.classifier import ClassifierRecipe
-from passerby.training.entry import merged, read_all, read_recipe, train
-from passerby.training.recipe import DetectorRecipe
-from passerby.training.views import Views
+from passerby.training.classifier.training import ClassifierRecipe
+from passerby.training.detector.recipe import DetectorRecipe
+from passerby.training.entry import read_all, read_recipe, train
+from passerby.training.sampling import Sampler, Source
 
 
 def share_found(detector, scenes):
@@ -32,8 +33,10 @@ def new_scenes():
 def test_each_class_gets_its_own_window_and_is_found(shapes_model):
     detector = passerby.load(shapes_model)
     assert detector.labels == LABELS
-    assert [finder.proposer.window.aspect for finder in detector.finders] == pytest.approx([2, 1])
-    assert all(finder.min_height < 30 for finder in detector.finders)
+    assert [each.views[0].proposer.window.aspect for each in detector.classes] == pytest.approx(
+        [2, 1]
+    )
+    assert all(each.min_height < 30 for each in detector.classes)
     assert share_found(detector, new_scenes()) >= 0.9
 
 
@@ -55,7 +58,7 @@ def test_the_hausdorff_method_learns_an_object(shapes):
     }
     detector = train(read_all([shapes]), "shapes", recipe=merged(QUICK | {"scorer": scorer}, {}))
     alone = detector.replace(
-        finders=[finder.replace(cascade_weight=0) for finder in detector.finders]
+        classes=[c.replace(views=[c.views[0].replace(cascade_weight=0)]) for c in detector.classes]
     )
     assert share_found(alone, new_scenes()) >= 0.8
 
@@ -83,7 +86,11 @@ def test_boxes_follow_the_image_through_augmentation(seed):
     image[40:80, 200:260] = 255
     rng = np.random.default_rng(seed)
     warped, (box,) = warp(
-        image, np.array([[230.0, 60, 60, 40]]), 0.3 + seed / 5, Augmentation(rotation=5), rng
+        image,
+        np.array([[230.0, 60, 60, 40]]),
+        0.3 + seed / 5,
+        Augmentation(rotation=5, from_above=0.5),
+        rng,
     )
     ys, xs = np.nonzero(warped[..., 0] > 127)
     np.testing.assert_allclose(box[:2], (xs.mean() + 0.5, ys.mean() + 0.5), atol=1)
@@ -101,9 +108,10 @@ def test_no_negatives_come_from_ignore_regions_or_incomplete_images(shapes):
         (ignored, False),
         (replace(scene, incomplete={0}), False),
     ):
-        views = Views([example], 0, Window.around(20, 1, 2), 20, Augmentation(), (0,))
-        (safe,) = views.visit(
-            "", [example], 1, lambda view: view.is_background(view.random_boxes(50), 0.3)
+        sources = [Source.of(example, 0)]
+        sampler = Sampler(sources, Window.around(20, 1, 2), 20, Augmentation(), (0,))
+        (safe,) = sampler.visit(
+            "", sources, 1, lambda sample: sample.is_background(sample.random_boxes(50), 0.3)
         )
         assert safe.any() == expected
 

@@ -5,7 +5,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from passerby.boxes import Scored
 from passerby.detection.suppression import merge, suppress
-from passerby.scoring.cascade import SoftCascade, scan_planes
+from passerby.scoring.cascade import SPARE_BYTES, Grids, SoftCascade, scan_grids
 from passerby.scoring.trees import Trees
 from passerby.training.boosting import Booster, Boosting
 from passerby.training.examples import Examples
@@ -57,32 +57,59 @@ def test_trees_agree_with_a_plain_descent(count, depth, outputs):
     np.testing.assert_array_equal(trees.predict_at(planes, starts), votes.sum(axis=1))
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_cascade_keeps_the_peaks_that_pass_its_floors(seed):
-    rng = np.random.default_rng(seed)
-    gate, trees = random_trees(rng, 20, 2), random_trees(rng, 100, 4)
+def test_a_window_that_exits_early_ends_as_far_below_the_last_threshold():
+    rng = np.random.default_rng(0)
+    trees, windows = random_trees(rng, 150, 3), rng.integers(0, 256, (200, *WINDOW), np.uint8)
+    running = plain_votes(trees, windows)[..., 0].cumsum(axis=1)
+    least = np.quantile(running, 0.3, axis=0, method="lower")
+    margins = (running - least)[:, [63, 127, 149]]
+    exits = np.where((margins < 0).any(axis=1), (margins < 0).argmax(axis=1), 2)
+    assert set(exits) == {0, 1, 2}
+    expected = least[-1] + margins[np.arange(200), exits]
+    np.testing.assert_array_equal(trees.predict(windows, least)[:, 0], expected)
+
+
+def neighbourhood_max(values):
+    padded = np.pad(values.reshape(50, 60), 1, constant_values=-np.inf)
+    return sliding_window_view(padded, (3, 3)).max(axis=(2, 3)).ravel()
+
+
+@pytest.mark.parametrize(("depth", "lead"), [(1, 1e9), (4, 1e9), (5, 2.0), (8, 0.0)])
+def test_the_cascade_keeps_the_peaks_that_pass_its_thresholds(depth, lead):
+    rng = np.random.default_rng(depth)
+    gate, trees, extra = (random_trees(rng, *size) for size in [(20, 2), (200, depth), (9, 6, 4)])
     planes = rng.integers(0, 256, (3, 53, 64), np.uint8)
     windows = sliding_window_view(planes, WINDOW)[0].reshape(-1, *WINDOW)
-    gated = plain_votes(gate, windows).sum(axis=1)
-    running = gated + plain_votes(trees, windows)[..., 0].cumsum(axis=1)
-    floors, gate_floor = (
-        np.quantile(running, 0.3, axis=0).astype(np.float32),
-        np.quantile(gated, 0.3),
+    gated = plain_votes(gate, windows).sum(axis=1)[:, 0]
+    running = gated[:, None] + plain_votes(trees, windows)[..., 0].cumsum(axis=1)
+    least, gate_least = (
+        np.quantile(running, 0.3, axis=0).astype("f"),
+        float(np.quantile(gated, 0.3)),
     )
 
-    early = (gated[:, 0] >= gate_floor) & (running >= floors)[:, 7:32:8].all(axis=1)
-    rank = np.where(early, running[:, 31] - 1e-6 * np.arange(len(early)), -np.inf).reshape(50, 60)
-    around = sliding_window_view(np.pad(rank, 1, constant_values=-np.inf), (3, 3)).max(axis=(2, 3))
-    kept = np.flatnonzero(
-        early & (rank == around).ravel() & (running >= floors)[:, [63, 95, 99]].all(1)
-    )
+    early = (gated >= gate_least) & (neighbourhood_max(gated) - gated <= lead)
+    early &= running[:, 31] >= least[31]
+    rank = np.where(early, running[:, 31] - 1e-6 * np.arange(len(early)), -np.inf)
+    passing = (running >= least)[:, [*range(31, 200, 32), 199]].all(axis=1)
+    kept = np.flatnonzero(early & (rank == neighbourhood_max(rank)) & passing)
 
-    cascade = SoftCascade(gate=gate, gate_floor=gate_floor, trees=trees, floors=floors)
-    starts, scores, survivors = scan_planes(planes, 0, (50, 60), cascade.arrays)
+    cascade = SoftCascade(
+        gate=gate,
+        gate_threshold=gate_least,
+        gate_lead=lead,
+        trees=trees,
+        rejection_thresholds=least,
+    )
+    # The same planes twice, so that vectors hold windows of both grids.
+    data = np.r_[planes.ravel(), planes.ravel(), np.zeros(SPARE_BYTES, np.uint8)]
+    grids = Grids(np.array([0, planes.size]), *(np.full(2, side) for side in (50, 60, 53, 64)))
+    found = scan_grids(data, grids, cascade.arrays, extra.arrays)
     assert len(kept) > 50
-    np.testing.assert_array_equal(starts, kept // 60 * 64 + kept % 60)
-    np.testing.assert_array_equal(scores, running[kept, -1])
-    np.testing.assert_array_equal(survivors, windows[kept].reshape(len(kept), -1))
+    np.testing.assert_array_equal(found.grids, np.repeat([0, 1], len(kept)))
+    kept = np.tile(kept, 2)
+    np.testing.assert_array_equal(found.rows * 60 + found.columns, kept)
+    np.testing.assert_array_equal(found.scores, running[kept, -1])
+    np.testing.assert_array_equal(found.outputs, plain_votes(extra, windows[kept]).sum(axis=1))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -106,15 +133,18 @@ def test_a_split_has_the_greatest_newton_gain(seed):
     )
 
 
-def test_boosting_learns_a_rule_that_no_single_cell_shows():
+@pytest.mark.parametrize("held", [2000, 600])
+def test_boosting_learns_a_rule_that_no_single_cell_shows(held):
     rng = np.random.default_rng(0)
     windows = rng.integers(0, 256, (3000, *WINDOW), np.uint8)
     truth = (windows[:, 0, 1, 1] > windows[:, 0, 1, 2]) & (windows[:, 2, 3, 4] > 80)
-    examples = Examples(WINDOW, 2000, rng)
+    examples = Examples(WINDOW, 2000, gigabytes=held * 60 / 1e9)
     booster = Booster(examples, "logistic", rng)
-    for rows in slice(1000), slice(1000, 2000):
+    for rows in np.split(np.arange(2000), 10):
+        assert booster.make_room(200) == 200
         examples.add(windows[rows], truth[rows])
-        booster.grow("", 30, Boosting(depth=2, shrinkage=0.5, sample=500))
+        booster.grow("", 6, Boosting(depth=2, shrinkage=0.5, sample=500))
+    assert examples.values.shape == (60, held)
     assert ((booster.trees().predict(windows[2000:])[:, 0] > 0) == truth[2000:]).mean() > 0.97
 
 

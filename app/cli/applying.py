@@ -54,6 +54,8 @@ def detect(
     nms_threshold: Annotated[float | None, described("nms_threshold")] = None,
     max_detections: Annotated[int | None, described("max_detections")] = None,
     roi: Annotated[str | None, described("roi")] = None,
+    labels: Annotated[str | None, described("labels")] = None,
+    views: Annotated[str | None, described("views")] = None,
     exhaustive: Annotated[bool, described("exhaustive")] = False,
     fps: Fps = None,
     restart: Restart = False,

@@ -5,12 +5,12 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ..detection.pyramid import Pyramid
-from ..detection.spcov_scorer import pooled_cells, pooled_windows
-from ..detection.window import Window
+from ..features.crops import pooled_windows
 from ..features.pooled import PooledFeatures
 from ..features.projection import Projection
+from ..features.pyramid import Pyramid
 from ..features.tensors import Tensor, describe
+from ..features.window import Window
 from ..records import Record, require
 from ..scoring.forest import RandomForest
 from ..scoring.linear import Linear
@@ -48,7 +48,7 @@ class SpCovMethod(Record):
     trees: Trees
 
     def fits(self, size: tuple[int, int], classes: int) -> bool:
-        cells = pooled_cells(_whole(size), self.features)
+        cells = self.features.cells(Window.filled(*size))
         return classes == 2 and self.trees.outputs == 1 and self.trees.window == cells
 
     def scores(self, patches: np.ndarray) -> np.ndarray:
@@ -57,9 +57,5 @@ class SpCovMethod(Record):
 
 def pooled_patches(features: PooledFeatures, patches: np.ndarray) -> np.ndarray:
     height, width = patches.shape[1:3]
-    window, box = _whole((width, height)), np.array([[width / 2, height / 2, width, height]])
+    window, box = Window.filled(width, height), np.array([[width / 2, height / 2, width, height]])
     return np.concatenate([pooled_windows(Pyramid(p, 1), window, features, box) for p in patches])
-
-
-def _whole(size: tuple[int, int]) -> Window:
-    return Window(width=size[0], height=size[1], box_width=size[0], box_height=size[1])

@@ -1,36 +1,41 @@
 """A whole detector: from an image and options to `Detections`."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import cv2
 import numpy as np
 from pydantic import Field
 
-from ..boxes import from_xywh, to_xyxy
+from ..boxes import Scored, from_xywh, to_xyxy
 from ..errors import ModelError, OptionError
+from ..features.exposure import measure_exposure
+from ..features.pyramid import Pyramid
 from ..images import ChannelOrder, ImageLike, open_image, read_rgb
 from ..model import Model
-from ..roi import clipped
-from .finder import Finder
+from ..roi import Corners, clipped
+from .class_detector import ClassDetector, Objects
 from .hausdorff_scorer import HausdorffScorer
 from .options import DetectOptions
-from .pyramid import Pyramid
+from .planning import MAX_SCANNED_MEGAPIXELS, Plan, plan
 from .results import Detections
-
-# Refinement may take a box this far outside the heights that were asked for.
-HEIGHT_SLACK = 1.25
-MAX_ENLARGEMENT = 8
-_MAX_EXHAUSTIVE_PIXELS = 2_500_000
+from .tiles import Mask
 
 
 class Detector(Model):
     kind: Literal["detector"] = "detector"
-    finders: tuple[Finder, ...] = Field(min_length=1)
+    classes: tuple[ClassDetector, ...] = Field(min_length=1)
+    auto_exposure: bool = False  # whether it learnt from images whose light was evened out
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return tuple(finder.label for finder in self.finders)
+        return tuple(detector.label for detector in self.classes)
+
+    @property
+    def views(self) -> tuple[str, ...]:
+        """The names that the option `views` takes."""
+        return tuple(dict.fromkeys(v.name for detector in self.classes for v in detector.views))
 
     def detect(
         self,
@@ -38,15 +43,15 @@ class Detector(Model):
         *,
         channel_order: ChannelOrder = "rgb",
         threads: int | None = None,
-        max_scanned_megapixels: float = 64,
+        max_scanned_megapixels: float = MAX_SCANNED_MEGAPIXELS,
         **options: Any,
     ) -> Detections:
         """Find the objects in a path, encoded bytes, a Pillow image, or an RGB or grey array.
 
         Arrays from OpenCV need `channel_order="bgr"`. `threads` defaults to every core and
         never changes the result. The options are the fields of `DetectOptions`:
-        `min_confidence`, `min_height`, `max_height`, `nms_threshold`, `max_detections`, `roi`
-        and `exhaustive`. `max_scanned_megapixels` bounds the work that they can ask for.
+        `min_confidence`, `min_height`, `max_height`, `nms_threshold`, `max_detections`, `roi`,
+        `labels`, `views` and `exhaustive`. `max_scanned_megapixels` bounds their work.
         """
         asked = DetectOptions.parse(options)
         if threads is not None and not (isinstance(threads, int | np.integer) and threads > 0):
@@ -56,42 +61,37 @@ class Detector(Model):
         with open_image(image, "rgb" if channel_order == "bgr" else channel_order) as picture:
             region = clipped(asked.roi, picture.size)
             size = region[2] - region[0], region[3] - region[1]
-            wanted = [
-                asked.min_height or min(f.min_height, asked.max_height or math.inf)
-                for f in self.finders
-            ]
-            least = [
-                _affordable_height(f, size, asked.exhaustive, max_scanned_megapixels)
-                for f in self.finders
-            ]
-            heights = list(map(max, wanted, least))
-            if heights != wanted and (asked.min_height or asked.exhaustive):
-                raise OptionError(
-                    f"min_height {min(wanted):g} asks for too much work on {size[0]:g}x{size[1]:g} "
-                    f"pixels: use at least {max(least)}, or a smaller roi"
-                )
-            zoom = min(
-                h / f.proposer.window.box_height for f, h in zip(self.finders, heights, strict=True)
+            planned = plan(self.classes, asked, size, max_scanned_megapixels)
+            pixels, shrink = picture.pixels(planned.finest)
+            left, top = (
+                min(int(s / shrink), n - 1)
+                for s, n in zip(region, pixels.shape[1::-1], strict=False)
             )
-            pixels, shrink = picture.pixels(zoom)
-            left, top, right, bottom = (round(side / shrink) for side in region)
-            pixels = pixels[top:bottom, left:right]
-            rows = self._find(pixels, order, zoom / shrink, heights, shrink, asked, threads)
+            pixels = pixels[
+                top : math.ceil(region[3] / shrink), left : math.ceil(region[2] / shrink)
+            ]
+            pyramid = self.pyramid(pixels, planned.finest / shrink, order)
+        found = {}
+        for class_id, search in planned.searches.items():
+            objects = self.classes[class_id].find(
+                pyramid, search.shrunk(shrink), exhaustive=asked.exhaustive, threads=threads
+            )
+            found[class_id] = objects._replace(
+                boxes=(objects.boxes + np.array([left, top, 0, 0])) * shrink
+            )
+        return self._detections(found, asked, planned, region, picture.size)
 
-        xyxy = (to_xyxy(rows[:, :4]) + np.array([left, top, left, top])) * shrink
-        xyxy = xyxy.clip(region[:2] * 2, region[2:] * 2)
-        keep = np.flatnonzero((xyxy[:, 2:] > xyxy[:, :2]).all(axis=1))[: asked.max_detections]
-        score, confidence, class_id = np.ascontiguousarray(rows[keep, 4:].T)
-        return Detections(
-            xyxy[keep],
-            confidence,
-            score,
-            class_id.astype(int),
-            self.labels,
-            picture.size,
-            min(heights),
-            None if heights == wanted else f"the work limit raised min_height to {max(heights):g}",
-        )
+    def pyramid(
+        self,
+        pixels: np.ndarray,
+        finest: float,
+        order: ChannelOrder = "rgb",
+        within: Corners | None = None,
+    ) -> Pyramid:
+        """What the stages read, for a scan from the zoom `finest`."""
+        exposure = measure_exposure(pixels) if self.auto_exposure else None
+        detail = max(detector.detail for detector in self.classes)
+        return Pyramid(pixels, finest / detail, order, exposure, within)
 
     def patch_map(
         self,
@@ -104,12 +104,16 @@ class Detector(Model):
 
         It covers the windows of `found`, by default those that `detect` finds.
         """
-        scorers = [f.scorer for f in self.finders if isinstance(f.scorer, HausdorffScorer)]
-        if len(scorers) < len(self.finders):
+        first = (detector.views[0].scorer for detector in self.classes)
+        scorers = [scorer for scorer in first if isinstance(scorer, HausdorffScorer)]
+        if len(scorers) < len(self.classes):
             raise ModelError(f"'{self.name}' has no patch map: use a Hausdorff model")
         rgb = read_rgb(image, channel_order)
         found = self.detect(rgb) if found is None else found
-        boxes, pyramid = from_xywh(found.xywh) * rgb.shape[1] / found.image_size[0], Pyramid(rgb, 1)
+        boxes, pyramid = (
+            from_xywh(found.xywh) * rgb.shape[1] / found.image_size[0],
+            self.pyramid(rgb, 1),
+        )
         maps = [
             scorer.chance_map(pyramid, boxes[found.class_id == k])
             for k, scorer in enumerate(scorers)
@@ -121,64 +125,47 @@ class Detector(Model):
 
     def warm_up(self) -> None:
         """Compile or load every kernel that `detect` uses, so that no real image waits."""
-        for finder in self.finders:
-            window = finder.proposer.window
-            noise = np.random.default_rng(0).integers(
-                0, 256, (window.height, window.width, 3), np.uint8
+        noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+        pyramid, box = self.pyramid(noise, 1), Scored(np.full((1, 4), 32.0), np.full(1, 1e3))
+        for detector in self.classes:
+            search = detector.search()
+            heights = [(view.proposer.window.box_height,) * 2 for view in detector.views]
+            mask = Mask.everywhere(np.array(heights) / 8)
+            detector.propose(
+                pyramid, search._replace(scales=search.scales._replace(finest=1 / 8)), mask
             )
-            # With no rejection, some window reaches every stage.
-            proposer = finder.proposer.replace(cascade=finder.proposer.cascade.without_rejection())
-            eager = finder.replace(proposer=proposer, doubtful_candidates=1)
-            eager.find(Pyramid(noise, 1), (window.box_height, window.box_height))
+            seen = [
+                view.sightings(pyramid, view.rescore(pyramid, view.proposer.merged(box)))
+                for view in detector.views
+            ]
+            detector.fuse(pyramid, seen, search)
+            if detector.fusion and detector.fusion.verifier:
+                detector.fusion.verifier.score_boxes(pyramid, box.boxes)
 
-    def _find(
+    def _detections(
         self,
-        pixels: np.ndarray,
-        order: ChannelOrder,
-        zoom: float,
-        heights: list[float],
-        shrink: int,
+        found: dict[int, Objects],
         asked: DetectOptions,
-        threads: int | None,
-    ) -> np.ndarray:
-        """Rows of box, score, confidence and class, best first."""
-        tables, most = [np.empty((0, 7))], (asked.max_height or math.inf) / shrink
-        pyramid = None
-        for class_id, (finder, height) in enumerate(zip(self.finders, heights, strict=True)):
-            least = height / shrink
-            if not _fits(finder, pixels, least):
-                continue
-            pyramid = pyramid or Pyramid(pixels, zoom / finder.detail, order)
-            (boxes, scores), confidence = finder.find(
-                pyramid,
-                (least, most),
-                nms_threshold=asked.nms_threshold,
-                exhaustive=asked.exhaustive,
-                threads=threads,
-            )
-            keep = confidence >= asked.min_confidence
-            keep &= (boxes[:, 3] >= least / HEIGHT_SLACK) & (boxes[:, 3] <= most * HEIGHT_SLACK)
-            table = np.column_stack([boxes, scores, confidence, np.full(len(scores), class_id)])
-            tables.append(table[keep])
-        rows = np.concatenate(tables)
-        return rows[np.lexsort((-rows[:, 4], -rows[:, 5]))]
-
-
-def _fits(finder: Finder, pixels: np.ndarray, min_height: float) -> bool:
-    """Whether the image, enlarged if `min_height` asks for that, holds the window's box."""
-    window = finder.proposer.window
-    zoom = min(1.0, min_height / window.box_height)
-    return (
-        pixels.shape[0] >= window.box_height * zoom and pixels.shape[1] >= window.box_width * zoom
-    )
-
-
-def _affordable_height(
-    finder: Finder, size: tuple[float, float], exhaustive: bool, megapixels: float
-) -> int:
-    """The limits count pixels at the finest scale, after the image is resized for `min_height`."""
-    limit = megapixels * 1e6
-    if exhaustive:
-        limit = min(limit, getattr(finder.scorer, "most_exhaustive_pixels", _MAX_EXHAUSTIVE_PIXELS))
-    least_zoom = max(math.sqrt(size[0] * size[1] / limit), 1 / MAX_ENLARGEMENT)
-    return math.ceil(least_zoom * finder.proposer.window.box_height)
+        planned: Plan,
+        region: Corners,
+        size: tuple[int, int],
+    ) -> Detections:
+        columns: Sequence[tuple[np.ndarray, ...]] = [
+            (boxes, self.classes[k].calibration.confidence(scores), scores, np.full(len(scores), k))
+            for k, (boxes, scores, _) in found.items()
+        ]
+        boxes, confidence, score, class_id = map(np.concatenate, zip(*columns, strict=True))
+        xyxy = to_xyxy(boxes).clip(region[:2] * 2, region[2:] * 2)
+        shown = (confidence >= asked.min_confidence) & (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)
+        order = np.lexsort((-score, -confidence))
+        rows = order[shown[order]][: asked.max_detections]
+        return Detections(
+            xyxy[rows],
+            confidence[rows],
+            score[rows],
+            class_id[rows],
+            self.labels,
+            size,
+            planned.min_height,
+            planned.notice,
+        )

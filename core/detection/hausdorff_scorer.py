@@ -8,20 +8,21 @@ from pydantic import Field, model_validator
 
 from ..boxes import Scored
 from ..features import spd
+from ..features.crops import grey_windows
 from ..features.maps import MAP_COUNTS, haar_maps
 from ..features.projection import Projection
+from ..features.pyramid import Pyramid
 from ..features.regions import region_covariance, region_mean
+from ..features.window import Window
 from ..records import Floats, Record, require
 from ..scoring.forest import RandomForest
 from ..scoring.hausdorff import HausdorffSvm
 from ..threads import serial_blas
-from .grids import Step, grid_boxes, render_box
-from .pyramid import Pyramid
-from .window import Window
+from .tiles import Step, window_boxes
 
 REJECTED = -100.0  # the score of a window with no patch left
 PLACE = 3  # numbers that say where a patch is: its body third, x and y
-_MARGIN = 4
+FILTER_MARGIN = 4
 _VARIANCE_FLOOR = 1e-3
 _WINDOWS_AT_ONCE = 64
 
@@ -53,9 +54,9 @@ class PatchGrid(Record):
         return np.column_stack([1 - np.floor(3 * centres[:, 1]), centres]).astype(np.float32)
 
     def covariances(self, grey: np.ndarray, window: Window) -> np.ndarray:
-        """Shape (windows, patches, depth, depth), from what `grey_windows` returns."""
+        """Shape (windows, patches, depth, depth), from grey windows with FILTER_MARGIN."""
         maps = np.concatenate(haar_maps(grey * np.float32(2 / 255) - 1), axis=1)
-        regions = self.regions(window) + _MARGIN
+        regions = self.regions(window) + FILTER_MARGIN
         covariances = region_covariance(maps, regions)
         # Eq. 3.2: by each map's greatest variance in the window.
         scale = (np.diagonal(covariances, axis1=2, axis2=3).max(axis=1) + _VARIANCE_FLOOR) ** -0.5
@@ -67,18 +68,6 @@ class PatchGrid(Record):
             covariances = np.pad(covariances, ((0, 0), (0, 0), (0, 1), (0, 1)))
             covariances += means[..., :, None] * means[..., None, :]
         return spd.regularise(covariances, self.ridge)
-
-
-def grey_shape(window: Window) -> tuple[int, int]:
-    return window.height + 2 * _MARGIN, window.width + 2 * _MARGIN
-
-
-def grey_windows(pyramid: Pyramid, window: Window, boxes: np.ndarray) -> np.ndarray:
-    """The grey pixels of the window around each box, and of a margin for the filters."""
-    grey = np.empty((len(boxes), *grey_shape(window)), np.uint8)
-    for pixels, box in zip(grey, np.ascontiguousarray(boxes), strict=True):
-        pixels[:] = render_box(pyramid.levels, window.frame, box, _MARGIN)[0]
-    return grey
 
 
 class PatchCoder(Record):
@@ -156,11 +145,13 @@ class HausdorffScorer(Record):
             scores = (scores + self._scores(pyramid, boxes, mirror=True)) / 2
         return Scored(boxes, scores)
 
-    def score_grid(self, pyramid: Pyramid, grid: np.ndarray) -> np.ndarray:
-        """The score of every window in a grid with this scorer's step, shape (rows, columns)."""
-        rows, columns = int(grid[3]), int(grid[4])
-        boxes = grid_boxes(self.window.frame, grid, self.step, np.arange(rows * columns), columns)
-        return self._scores(pyramid, boxes).reshape(rows, columns)
+    def score_grid(
+        self, pyramid: Pyramid, zoom: float, first: np.ndarray, end: np.ndarray
+    ) -> np.ndarray:
+        """The scores (rows, columns) of the windows from the (column, row) `first` up to `end`."""
+        places = np.dstack(np.meshgrid(*map(np.arange, first, end)))
+        boxes = window_boxes(self.window, self.step, np.array([zoom]), places.reshape(-1, 2))
+        return self._scores(pyramid, boxes).reshape(places.shape[:2])
 
     def chance_map(self, pyramid: Pyramid, boxes: np.ndarray) -> np.ndarray:
         """For each pixel, the mean probability of the boxes' patches over it. NaN where none is."""
@@ -189,5 +180,5 @@ class HausdorffScorer(Record):
         return np.array(scores)
 
     def _codes(self, pyramid: Pyramid, boxes: np.ndarray, mirror: bool = False) -> np.ndarray:
-        grey = grey_windows(pyramid, self.window, boxes)
+        grey = grey_windows(pyramid, self.window, boxes, FILTER_MARGIN)
         return self.coder.encode(grey[..., ::-1] if mirror else grey)

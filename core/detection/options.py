@@ -1,8 +1,8 @@
 """The options of a detection, shared by the library, the command line and HTTP."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from ..records import Record, require
 from ..roi import Roi
@@ -12,6 +12,22 @@ DEFAULT_MIN_CONFIDENCE = 0.3
 Pixels = Annotated[float, Field(gt=0, le=1e6)]
 
 
+def _names(value: Any) -> Any:
+    """One text may hold several, as a query string gives them."""
+    texts = [value] if isinstance(value, str) else value
+    if isinstance(texts, list) and len(texts) == 1 and isinstance(texts[0], str):
+        return [name.strip() for name in texts[0].split(",")]
+    return texts
+
+
+Names = Annotated[
+    tuple[str, ...],
+    Field(min_length=1),
+    BeforeValidator(_names),
+    WithJsonSchema({"type": "string"}),
+]
+
+
 class DetectOptions(Record):
     min_confidence: float = Field(
         DEFAULT_MIN_CONFIDENCE, ge=0, le=1, description="Leave out less likely detections."
@@ -19,7 +35,7 @@ class DetectOptions(Record):
     min_height: Pixels | None = Field(
         None,
         description="The shortest object to look for, in pixels. Larger is quicker. "
-        "Default: the model's own (50 for people), growing for images beyond 1080p.",
+        "Default: the model's own (50 for people), as far as the work limit allows.",
     )
     max_height: Pixels | None = Field(None, description="The tallest object to look for.")
     nms_threshold: float | None = Field(
@@ -31,6 +47,10 @@ class DetectOptions(Record):
     )
     max_detections: int | None = Field(None, ge=1, description="Keep only this many of the best.")
     roi: Roi | None = Field(None, description="Look only inside left,top,right,bottom, in pixels.")
+    labels: Names | None = Field(None, description="Look only for these classes, between commas.")
+    views: Names | None = Field(
+        None, description="Use only these views, between commas. For walkers alone: whole-body."
+    )
     exhaustive: bool = Field(
         False, description="Skip the cascade and score every window: slow, for reference."
     )

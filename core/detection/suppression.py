@@ -9,7 +9,12 @@ from ..jit import inlined, kernel
 def suppress(found: Scored, threshold: float) -> Scored:
     """Drop each box that shares more than `threshold` of the smaller one with a better box."""
     found = found.best_first()
-    return found.take(_leaders(found.boxes, threshold, True) == np.arange(len(found.scores)))
+    return found.take(unsuppressed(found.boxes, threshold))
+
+
+def unsuppressed(boxes: np.ndarray, threshold: float) -> np.ndarray:
+    """Which of boxes ordered best first `suppress` keeps."""
+    return _leaders(boxes, float(threshold), True) == np.arange(len(boxes))
 
 
 def merge(found: Scored, iou: float, softness: float) -> Scored:

@@ -12,12 +12,14 @@ from .channels import CHANNELS, MARGIN, basic_channels
 from .pooling import CELL, Layout
 from .spcov import IMAGE_MAPS, STATISTICS, spcov_channels
 from .splbp import PATTERNS, splbp_channels
+from .window import Window
 
 
 class Settings(NamedTuple):
     """`PooledFeatures` as kernels take it."""
 
     patches: np.ndarray
+    statistics: np.ndarray
     stride: int
     margin: int
     pool: int
@@ -28,7 +30,9 @@ class Settings(NamedTuple):
 class PooledFeatures(Record):
     """The ten basic channels, 7 pooled maps, 42 statistics a patch size, and 116 of sp-LBP."""
 
-    patches: Annotated[tuple[Literal[4, 8, 16, 32], ...], Field(min_length=1)] = (4, 8, 16)
+    patches: tuple[Literal[4, 8, 16, 32], ...] = (4, 8, 16)  # none leaves out the maps too
+    # Of `STATISTICS`, only these are computed, beside the variances. Default: all.
+    correlations: tuple[Annotated[int, Field(ge=IMAGE_MAPS, lt=len(STATISTICS))], ...] | None = None
     patch_stride: Literal[1, 2] = 2
     pooling: Literal["max", "average"] = "max"
     pool_size: Literal[2, 4, 6, 8, 10] = 4
@@ -41,19 +45,26 @@ class PooledFeatures(Record):
 
     @property
     def channels(self) -> int:
-        return CHANNELS + IMAGE_MAPS + len(STATISTICS) * len(self.patches) + 2 * PATTERNS * self.lbp
+        covariances = IMAGE_MAPS + len(self.settings.statistics) * len(self.patches)
+        return CHANNELS + covariances * bool(self.patches) + 2 * PATTERNS * self.lbp
+
+    def cells(self, window: Window) -> tuple[int, int, int]:
+        """The shape of a window's channels."""
+        return self.channels, window.height // CELL, window.width // CELL
 
     @property
     def margin(self) -> int:
         """Pixels of context that an image needs on each side of its cells."""
-        reach = self.patches[-1] + self.pool_size - self.patch_stride - CELL
+        reach = max(self.patches, default=CELL) + self.pool_size - self.patch_stride - CELL
         return max(MARGIN, -(-reach // (2 * CELL)) * CELL)
 
     @cached_property
     def settings(self) -> Settings:
         average = self.pooling == "average"
+        chosen = range(len(STATISTICS)) if self.correlations is None else self.correlations
         return Settings(
-            np.array(self.patches),
+            np.array(self.patches, np.int64),
+            np.array([STATISTICS[k] for k in sorted({*range(IMAGE_MAPS), *chosen})]),
             self.patch_stride,
             self.margin,
             self.pool_size,
@@ -75,7 +86,7 @@ def pooled_channels(grey: np.ndarray, luv: np.ndarray, how: Settings, stack: np.
             for x in range(len(row)):
                 row[x] = (pairs[2 * x] >> 1) + (pairs[2 * x + 1] >> 1)
     layout = Layout(how.stride, grey.shape[1] // how.stride, how.margin, how.pool, how.average)
-    end = CHANNELS + IMAGE_MAPS + len(STATISTICS) * len(how.patches)
-    spcov_channels(grey, how.patches, layout, stack[CHANNELS:end])
+    if len(how.patches):
+        spcov_channels(grey, how.patches, how.statistics, layout, stack[CHANNELS:])
     if how.lbp:
-        splbp_channels(grey, layout, stack[end:])
+        splbp_channels(grey, layout, stack[-2 * PATTERNS :])

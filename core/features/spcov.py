@@ -30,11 +30,16 @@ _ONE, _PI = np.float32(1), np.float32(np.pi)
 
 @kernel
 def spcov_channels(
-    grey: np.ndarray, patches: np.ndarray, layout: Layout, channels: np.ndarray
+    grey: np.ndarray,
+    patches: np.ndarray,
+    statistics: np.ndarray,
+    layout: Layout,
+    channels: np.ndarray,
 ) -> None:
-    """Fill `channels` (7 + 42 * patches, rows, columns): the pooled maps, then each patch size.
+    """Fill `channels` with the 7 pooled maps, then the `statistics` of each patch size.
 
-    `patches` ascend, and each is the stride times a power of two.
+    `patches` ascend, and each is the stride times a power of two. `statistics` are pairs of maps,
+    and begin with all the variances.
     """
     stride = layout.stride
     positions = grey.size // stride**2
@@ -53,7 +58,9 @@ def spcov_channels(
         _quantise_map(phases[m + 2], layout.average, sums, plane)
         pool_cells(plane, stride, layout.pool, layout, channels[m], spares)
     _patch_means(phases, patches, layout, means, work)
-    _pooled_statistics(phases, patches, layout, means, scales, channels, sums, spare, quantised)
+    _pooled_statistics(
+        phases, patches, statistics, layout, means, scales, channels, sums, spare, quantised
+    )
 
 
 @helper
@@ -146,6 +153,7 @@ def _patch_means(
 def _pooled_statistics(
     phases: np.ndarray,
     patches: np.ndarray,
+    statistics: np.ndarray,
     layout: Layout,
     means: np.ndarray,
     scales: np.ndarray,
@@ -154,14 +162,14 @@ def _pooled_statistics(
     spare: np.ndarray,
     quantised: np.ndarray,
 ) -> None:
-    """All 42 statistics at each patch size. The variances leave 1 / deviation in `scales`."""
+    """The statistics at each patch size. The variances leave 1 / deviation in `scales`."""
     for p in range(len(patches)):
         for location in range(2):
             scale = scales[p, location]
             for i in range(len(scale)):
                 scale[i] = np.sqrt(12 / (patches[p] ** 2 - 1))
-    for s in range(len(STATISTICS)):
-        a, b = STATISTICS[s]
+    for s in range(len(statistics)):
+        a, b = statistics[s, 0], statistics[s, 1]
         _products(phases[a], phases[b], sums)
         size = layout.stride
         for p in range(len(patches)):
@@ -174,7 +182,7 @@ def _pooled_statistics(
                 _variances(sums, share, means[p, a], scales[p, a], plane)
             else:
                 _correlations(sums, share, means[p], scales[p], a, b, plane)
-            cells = channels[IMAGE_MAPS + p * len(STATISTICS) + s]
+            cells = channels[IMAGE_MAPS + p * len(statistics) + s]
             pool_cells(plane, size, layout.pool, layout, cells, quantised[1:])
 
 

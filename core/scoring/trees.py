@@ -5,7 +5,8 @@ cell twice gives the usual single-feature test.
 """
 
 import math
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -17,9 +18,16 @@ MEAN, DIFFERENCE = 0, 255
 MAX_DEPTH = 8
 MAX_LEAF = 1e3
 _TREES_AT_ONCE = 64
+_NEVER = np.empty(0, np.float32)
 
-# What kernels take: the cells, flips, thresholds and leaves of `Trees`.
-Forest = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+class Ensemble(NamedTuple):
+    """`Trees` as kernels take them."""
+
+    cells: np.ndarray
+    flips: np.ndarray
+    thresholds: np.ndarray
+    leaves: np.ndarray
 
 
 class Trees(Record):
@@ -51,18 +59,25 @@ class Trees(Record):
     def outputs(self) -> int:
         return self.leaves.shape[2]
 
-    @property
-    def arrays(self) -> Forest:
-        return self.cells, self.flips, self.thresholds, self.leaves
+    @cached_property
+    def arrays(self) -> Ensemble:
+        return Ensemble(self.cells, self.flips, self.thresholds, self.leaves)
 
-    def predict(self, windows: np.ndarray) -> np.ndarray:
-        """The trees' sum for a stack of windows, shape (windows, outputs)."""
-        return sum_leaves(*self._flat(windows), self.arrays)
+    def predict(
+        self, windows: np.ndarray, rejection_thresholds: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The trees' sum for a stack of windows, shape (windows, outputs).
+
+        A window whose first output falls below a tree's rejection threshold exits early. It ends
+        as far below the last threshold.
+        """
+        least = _NEVER if rejection_thresholds is None else rejection_thresholds
+        return _sum_leaves(*self._flat(windows), self.arrays, least)
 
     def predict_at(self, planes: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """The trees' sum for the windows that begin at the flat positions `starts`."""
-        moved = addressing(self.arrays, len(self), self.window, planes.shape)
-        return sum_leaves(planes.reshape(-1), starts, moved)
+        moved = addressing(self.arrays, self.window, planes.shape[1:])
+        return _sum_leaves(planes.reshape(-1), starts, moved, _NEVER)
 
     def votes(self, windows: np.ndarray) -> np.ndarray:
         """Each tree's first output for a stack of windows, shape (windows, trees)."""
@@ -75,22 +90,19 @@ class Trees(Record):
 
 
 @kernel
-def addressing(
-    trees: Forest, count: int, window: tuple[int, ...], shape: tuple[int, ...]
-) -> Forest:
-    """The first `count` trees, reading a window that starts at zero in flat planes of `shape`."""
+def addressing(trees: Ensemble, window: tuple[int, ...], plane: tuple[int, ...]) -> Ensemble:
+    """The trees, reading a window that starts at zero in flat planes of (rows, columns)."""
     table = np.empty(window[0] * window[1] * window[2], np.uint32)
     for channel in range(window[0]):
         for y in range(window[1]):
-            row, start = (channel * window[1] + y) * window[2], (channel * shape[1] + y) * shape[2]
+            row, start = (channel * window[1] + y) * window[2], (channel * plane[0] + y) * plane[1]
             for x in range(window[2]):
                 table[index(row + x)] = start + x
-    cells, flips, thresholds, leaves = trees
-    offsets = np.empty(cells[:count].shape, np.uint32)
-    flat_cells, flat_offsets = cells.reshape(-1), offsets.reshape(-1)
+    offsets = np.empty(trees.cells.shape, np.uint32)
+    flat_cells, flat_offsets = trees.cells.reshape(-1), offsets.reshape(-1)
     for i in range(len(flat_offsets)):
         flat_offsets[i] = table[flat_cells[i]]
-    return offsets, flips[:count], thresholds[:count], leaves[:count]
+    return Ensemble(offsets, trees.flips, trees.thresholds, trees.leaves)
 
 
 @inlined
@@ -100,22 +112,26 @@ def pair_value(first: np.uint8, second: np.uint8, flip: np.uint8) -> np.uint8:
 
 
 @inlined
-def child_of(
-    data: np.ndarray, start: int, trees: tuple[np.ndarray, ...], tree: int, node: int
-) -> np.uintp:
+def child_of(data: np.ndarray, start: int, trees: Ensemble, tree: int, node: int) -> np.uintp:
     """The node that the window at `start` goes on to."""
-    cells, flips, thresholds, t, n = trees[0], trees[1], trees[2], index(tree), index(node)
+    cells, flips, thresholds, t, n = (
+        trees.cells,
+        trees.flips,
+        trees.thresholds,
+        index(tree),
+        index(node),
+    )
     first, second = data[index(start) + cells[t, n, 0]], data[index(start) + cells[t, n, 1]]
     return n + n + index(1) + index(pair_value(first, second, flips[t, n]) > thresholds[t, n])
 
 
 @inlined
-def descend(data: np.ndarray, start: int, trees: Forest, first: int, reached: np.ndarray) -> None:
+def descend(data: np.ndarray, start: int, trees: Ensemble, first: int, reached: np.ndarray) -> None:
     """The leaf that one window reaches in each of len(reached) trees, from tree `first` on.
 
     The trees go down a level together, so that the CPU never waits for one tree's next node.
     """
-    nodes, width = trees[1].shape[1], 2
+    nodes, width = trees.flips.shape[1], 2
     for k in range(len(reached)):
         reached[k] = child_of(data, start, trees, first + k, 0)
     while width <= nodes:
@@ -127,31 +143,39 @@ def descend(data: np.ndarray, start: int, trees: Forest, first: int, reached: np
 
 
 @kernel
-def sum_leaves(data: np.ndarray, starts: np.ndarray, trees: Forest) -> np.ndarray:
-    sums = np.zeros((len(starts), trees[3].shape[2]), np.float32)
-    _add_leaves(data, starts, trees, sums, np.empty(_TREES_AT_ONCE, np.uint32))
+def _sum_leaves(
+    data: np.ndarray, starts: np.ndarray, trees: Ensemble, least: np.ndarray
+) -> np.ndarray:
+    leaves = trees.leaves
+    sums = np.zeros((len(starts), leaves.shape[2]), np.float32)
+    spare, exited = np.empty(_TREES_AT_ONCE, np.uint32), np.zeros(len(starts), np.bool_)
+    for first in range(0, len(leaves), len(spare)):
+        reached = spare[: len(leaves) - first]
+        last = first + len(reached) - 1
+        for w in range(len(starts)):
+            if not exited[w]:
+                _add_leaves(data, starts[w], trees, first, reached, sums[w])
+                if len(least) and sums[w, 0] < least[last]:
+                    exited[w] = True
+                    sums[w, 0] += least[-1] - least[last]
     return sums
 
 
 @helper
 def _add_leaves(
-    data: np.ndarray, starts: np.ndarray, trees: Forest, sums: np.ndarray, spare: np.ndarray
+    data: np.ndarray, start: int, trees: Ensemble, first: int, reached: np.ndarray, sums: np.ndarray
 ) -> None:
-    leaves = trees[3]
-    for first in range(0, len(leaves), len(spare)):
-        reached = spare[: len(leaves) - first]
-        for w in range(len(starts)):
-            descend(data, starts[w], trees, first, reached)
-            for output in range(leaves.shape[2]):
-                total = sums[w, output]
-                for k in range(len(reached)):
-                    total += leaves[index(first + k), reached[k], output]
-                sums[w, output] = total
+    descend(data, start, trees, first, reached)
+    for output in range(len(sums)):
+        total = sums[output]
+        for k in range(len(reached)):
+            total += trees.leaves[index(first + k), reached[k], output]
+        sums[output] = total
 
 
 @kernel
-def _votes(data: np.ndarray, starts: np.ndarray, trees: Forest) -> np.ndarray:
-    leaves = trees[3]
+def _votes(data: np.ndarray, starts: np.ndarray, trees: Ensemble) -> np.ndarray:
+    leaves = trees.leaves
     votes, reached = (
         np.empty((len(starts), len(leaves)), np.float32),
         np.empty(len(leaves), np.uint32),

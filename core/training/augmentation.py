@@ -6,9 +6,11 @@ import cv2
 import numpy as np
 from pydantic import Field
 
+from ..boxes import to_xyxy
 from ..records import Record
 
 _NOISE_SIDE = 512
+_CAST = 0.25
 
 
 class Augmentation(Record):
@@ -19,7 +21,12 @@ class Augmentation(Record):
     rotation: float = Field(2.0, ge=0, le=30, description="in degrees")
     light: float = Field(0.2, ge=0, le=1, description="of the logarithms of gain and gamma")
     tint: float = Field(0.02, ge=0, le=1, description="of the logarithm of each colour's gain")
-    grey: float = Field(0.0, ge=0, le=1)
+    grey: float = Field(0.0, ge=0, le=1, description="half of them mixed as infrared shows colours")
+    cast: float = Field(0.0, ge=0, le=1, description="strongly coloured light")
+    dim: float = Field(0.0, ge=0, le=1, description="dark and noisy")
+    backlit: float = Field(0.0, ge=0, le=1, description="harsh and uneven light")
+    from_above: float = Field(0.0, ge=0, le=1, description="in a high camera's perspective")
+    cropped: float = Field(0.0, ge=0, le=1, description="cut at the foot and the sides")
     degraded: float = Field(0.2, ge=0, le=1, description="for each of blur, noise and JPEG")
     occluded: float = Field(0.0, ge=0, le=1, description="a share of the objects")
 
@@ -41,11 +48,44 @@ def warp(
     if how.mirror and rng.random() < 0.5:
         rgb = cv2.flip(rgb, 1)
         boxes[:, 0] = size[0] - boxes[:, 0]
+    homography = np.eye(3)
     if how.rotation and rng.random() < 0.5:
-        turn = cv2.getRotationMatrix2D((size / 2).tolist(), rng.normal(0, how.rotation), 1)
-        rgb = cv2.warpAffine(rgb, turn, size.tolist(), borderMode=cv2.BORDER_REPLICATE)
-        boxes[:, :2] = boxes[:, :2] @ turn[:, :2].T + turn[:, 2]
-    return rgb, boxes
+        homography[:2] = cv2.getRotationMatrix2D(
+            (size / 2).tolist(), rng.normal(0, how.rotation), 1
+        )
+    if rng.random() < how.from_above:
+        homography = _tilt(size, rng) @ homography
+    if (homography == np.eye(3)).all():
+        return rgb, boxes
+    rgb = cv2.warpPerspective(rgb, homography, size.tolist(), borderMode=cv2.BORDER_REPLICATE)
+    return rgb, _mapped(boxes, homography)
+
+
+def crop(
+    rgb: np.ndarray, boxes: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cut off some of the foot and the sides, as the frame of a near camera does."""
+    height, width = rgb.shape[:2]
+    left, right = (width * rng.uniform(-0.2, 0.3, 2).clip(0)).astype(int)
+    rgb = rgb[: height - int(height * rng.uniform(0, 0.45)), left : width - right]
+    return rgb, boxes - (left, 0, 0, 0)
+
+
+def _tilt(size: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """What stands upright is foreshortened, and narrows towards its feet."""
+    corners = to_xyxy(np.r_[size / 2, size][None])[0, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+    wider = rng.uniform(0.05, 0.2) * size[0] * np.array([(-1, 0), (1, 0), (0, 0), (0, 0)])
+    return cv2.getPerspectiveTransform(corners.astype("f"), (corners + wider).astype("f"))
+
+
+def _mapped(boxes: np.ndarray, homography: np.ndarray) -> np.ndarray:
+    """By the middles of their sides, since an object does not fill its box's corners."""
+    middles = boxes[:, None, :2] + boxes[:, None, 2:] * [(-0.5, 0), (0, -0.5), (0.5, 0), (0, 0.5)]
+    moved = middles @ homography[:, :2].T + homography[:, 2]
+    middles = moved[..., :2] / moved[..., 2:]
+    return np.hstack(
+        [middles.mean(axis=1), np.linalg.norm(middles[:, 2:] - middles[:, :2], axis=2)]
+    )
 
 
 def occlude(rgb: np.ndarray, box: np.ndarray, rng: np.random.Generator) -> None:
@@ -67,25 +107,41 @@ def occlude(rgb: np.ndarray, box: np.ndarray, rng: np.random.Generator) -> None:
 def photograph(rgb: np.ndarray, how: Augmentation, rng: np.random.Generator) -> np.ndarray:
     """Change the light and colour, then blur, add noise and compress."""
     gamma, gain = np.exp(rng.normal(0, how.light, 2))
-    haze = abs(rng.normal(0, how.light / 4))
-    levels = haze + (1 - haze) * np.linspace(0, 1, 256)[:, None] ** gamma
-    levels = levels * min(gain, gain**0.3) * np.exp(rng.normal(0, how.tint, 3))
-    rgb = cv2.LUT(rgb, np.rint(255 * levels.clip(0, 1)).astype(np.uint8)[None])
+    gain, haze = min(gain, gain**0.3), abs(rng.normal(0, how.light / 4))
+    if dim := rng.random() < how.dim:
+        gamma, gain = rng.uniform(0.9, 1.4), rng.uniform(0.22, 0.6)
+    elif rng.random() < how.backlit:
+        rgb = _lit_unevenly(rgb, rng)
+        gamma, gain = rng.uniform(1.3, 2.2), rng.uniform(1, 1.8)
     if rng.random() < how.grey:
-        rgb = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+        weights = rng.dirichlet((1, 1, 1)) if rng.random() < 0.5 else np.array([0.3, 0.59, 0.11])
+        rgb = cv2.transform(rgb, np.tile(weights, (3, 1)))
+        tint = np.ones(3)
+    else:
+        tint = np.exp(rng.normal(0, _CAST if rng.random() < how.cast else how.tint, 3))
+    levels = (haze + (1 - haze) * np.linspace(0, 1, 256)[:, None] ** gamma) * gain * tint
+    rgb = cv2.LUT(rgb, np.rint(255 * levels.clip(0, 1)).astype(np.uint8)[None])
     if rng.random() < how.degraded:
         rgb = cv2.GaussianBlur(rgb, (5, 5), rng.uniform(0.4, 1.1))
-    if rng.random() < how.degraded:
+    if rng.random() < (0.6 if dim else how.degraded):
         rows, columns = (
             (np.arange(side) + rng.integers(_NOISE_SIDE)) % _NOISE_SIDE for side in rgb.shape[:2]
         )
-        noise, strength = _noise().take(rows, 0).take(columns, 1), rng.uniform(1, 5) / 32
+        noise, strength = (
+            _noise().take(rows, 0).take(columns, 1),
+            rng.uniform(1, 3 if dim else 5) / 32,
+        )
         rgb = cv2.addWeighted(rgb, 1, noise, strength, -128 * strength)
     if rng.random() < how.degraded:
         quality = cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(30, 90))
         _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), quality)
         rgb = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB))
     return rgb
+
+
+def _lit_unevenly(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    gains = (128 * np.exp(rng.normal(0, 0.3, (4, 5, 1)))).clip(max=255).astype(np.uint8)
+    return cv2.multiply(rgb, cv2.resize(gains.repeat(3, axis=2), rgb.shape[1::-1]), scale=1 / 128)
 
 
 @cache

@@ -12,12 +12,13 @@ from pydantic import Field
 from ..jit import index, kernel
 from ..progress import Progress, silent
 from ..records import Record
-from ..scoring.trees import MAX_DEPTH, Trees, child_of
+from ..scoring.trees import MAX_DEPTH, Ensemble, Trees, child_of
 from .examples import Examples
 from .splits import draw_near, draw_tests, grow_tree
 
 MAX_STEP = 4.0  # of a leaf, before shrinkage
 _UPPER_NODES = 3
+_HUBER = 2.0  # larger errors pull no harder
 
 
 class Boosting(Record):
@@ -32,13 +33,13 @@ class Boosting(Record):
 class Booster:
     """Adds trees to a running score. Examples may be added between calls of `grow`.
 
-    Logistic loss takes targets of 0 and 1; squared loss takes any number of outputs.
+    Logistic loss takes targets of 0 and 1; Huber loss takes any number of outputs.
     """
 
     def __init__(
         self,
         examples: Examples,
-        loss: Literal["logistic", "squared"],
+        loss: Literal["logistic", "huber"],
         rng: np.random.Generator,
         progress: Progress = silent,
     ) -> None:
@@ -68,6 +69,19 @@ class Booster:
             scores += self._trees[-1][-1].take(reached, axis=0)
         self.progress(task, count, count)
 
+    def make_room(self, wanted: int) -> int:
+        """Drop the easiest examples until some new ones fit. Returns how many do."""
+        examples = self.examples
+        count = wanted if examples.holds_all else min(wanted, examples.capacity // 3)
+        if (excess := len(examples) + count - examples.capacity) > 0:
+            targets = examples.targets
+            scores = self._scores_of_all(targets.shape)
+            need = np.abs(self._derivatives(scores, targets)[0]).sum(axis=1)
+            kept = np.sort(np.argsort(need, kind="stable")[excess:])
+            examples.keep(kept)
+            self._scores = scores[kept]
+        return count
+
     def trees(self, which: slice = slice(None)) -> Trees:
         pairs, flips, thresholds, leaves = map(np.stack, zip(*self._trees[which], strict=True))
         return Trees(
@@ -90,8 +104,8 @@ class Booster:
 
     def _derivatives(self, scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, ...]:
         """The loss's downhill slope (examples, outputs) and its curvature (examples)."""
-        if self.loss == "squared":
-            return targets - scores, np.ones(len(scores), np.float32)
+        if self.loss == "huber":
+            return (targets - scores).clip(-_HUBER, _HUBER), np.ones(len(scores), np.float32)
         odds = np.exp(scores.clip(-30, 30))
         wrong = np.where(targets > 0, 1, odds) / (1 + odds)
         return np.where(targets > 0, wrong, -wrong), (odds / (1 + odds) ** 2)[:, 0]
@@ -100,7 +114,7 @@ class Booster:
         self, gradients: np.ndarray, curvatures: np.ndarray, how: Boosting, smoothing: float
     ) -> tuple[np.ndarray, ...]:
         slopes = gradients[:, len(self) % gradients.shape[1]]  # outputs take turns to split
-        need = np.abs(slopes) + (np.abs(slopes).mean() if self.loss == "squared" else 0)
+        need = np.abs(slopes) + (np.abs(slopes).mean() if self.loss == "huber" else 0)
         sample, weights = _draw_examples(need, how.sample, self.rng.random())
         pairs, flips = self._tests(how)
         chosen, thresholds = grow_tree(
@@ -150,7 +164,7 @@ def _leaves_reached(
     thresholds: np.ndarray,
 ) -> np.ndarray:
     offsets = (pairs * values.shape[1]).astype(np.uint64).reshape(1, -1, 2)
-    nodes = offsets, flips.reshape(1, -1), thresholds.reshape(1, -1)
+    nodes = Ensemble(offsets, flips.reshape(1, -1), thresholds.reshape(1, -1), flips)
     data, reached, width = values.reshape(-1), np.zeros(end - start, np.intp), 1
     while width <= len(flips):
         for i in range(end - start):

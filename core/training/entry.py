@@ -15,9 +15,10 @@ from ..detection.detector import Detector
 from ..errors import DataError, OptionError
 from ..loading import BUNDLED, SUFFIX
 from ..progress import Progress, silent
-from .classifier import ClassifierRecipe, train_classifier
-from .detector import train_detector
-from .recipe import DetectorRecipe
+from ..records import merged
+from .classifier.training import ClassifierRecipe, train_classifier
+from .detector.recipe import DetectorRecipe
+from .detector.training import train_detector
 
 DETECTOR_METHODS = ("sp-cov", "hausdorff", "cascade")
 
@@ -35,17 +36,6 @@ def read_recipe(recipe: Location) -> dict[str, Any]:
             raise OptionError(f"{path}: based_on must name a bundled model, not {base!r}")
         return merged(read_recipe(base), settings)
     return settings
-
-
-def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Tables are merged key by key, unless they name different methods."""
-    result = base | changes
-    for key, table in changes.items():
-        old = base.get(key)
-        if isinstance(table, dict) and isinstance(old, dict):
-            same_method = table.get("method") in (None, old.get("method"))
-            result[key] = merged(old, table) if same_method else table
-    return result
 
 
 def train(

@@ -11,23 +11,21 @@ _CHUNK = 512
 class Examples:
     """Byte windows, stored a row for each cell so that a split reads memory in order.
 
-    If all cells would exceed `max_bytes`, a random share of them is kept: neighbouring cells
-    say much the same, so more examples are worth more than more cells.
+    Every usable cell is kept. `gigabytes` bounds how many examples are held at one time.
     """
 
     def __init__(
         self,
         window: tuple[int, int, int],
         capacity: int,
-        rng: np.random.Generator,
-        max_bytes: float = math.inf,
+        gigabytes: float = math.inf,
         usable: np.ndarray | None = None,
     ) -> None:
-        self.window, self.capacity = window, capacity
-        cells = np.arange(math.prod(window)) if usable is None else usable
-        kept = int(min(len(cells), max_bytes / capacity))
-        self.cells = np.sort(rng.choice(cells, kept, replace=False))
-        self._values = np.zeros((kept, capacity), np.uint8)
+        self.window = window
+        self.cells = np.arange(math.prod(window)) if usable is None else usable
+        self.capacity = int(min(capacity, max(gigabytes * 1e9 / len(self.cells), 30)))
+        self.holds_all = self.capacity == capacity
+        self._values = np.zeros((len(self.cells), self.capacity), np.uint8)
         self._targets: list[np.ndarray] = []
         self._waiting: list[np.ndarray] = []
         self._stored = self._count = 0
@@ -49,9 +47,16 @@ class Examples:
         if self._count - self._stored >= _CHUNK:
             self._store()
 
+    def keep(self, which: np.ndarray) -> None:
+        """Drop all but the examples with these indices."""
+        self._targets = [self.targets[which]]
+        for row in self.values:
+            row[: len(which)] = row.take(which)
+        self._stored = self._count = len(which)
+
     @property
     def values(self) -> np.ndarray:
-        """Shape (kept cells, capacity), of which the first `len(self)` columns are filled."""
+        """Shape (usable cells, capacity), of which the first `len(self)` columns are filled."""
         self._store()
         return self._values
 
@@ -61,14 +66,8 @@ class Examples:
         return np.concatenate(self._targets)
 
     def windows(self) -> np.ndarray:
-        """The examples as they were added, provided that every cell was kept."""
+        """The examples as they were added, provided that every cell is usable."""
         return self.values[:, : len(self)].T.reshape(-1, *self.window).copy()
-
-    def release(self) -> None:
-        """Give the memory back for the next stage."""
-        self._values = np.zeros((len(self.cells), 0), np.uint8)
-        self._targets, self._waiting = [], []
-        self._stored = self._count = self.capacity = 0
 
     def _store(self) -> None:
         if self._waiting:

@@ -8,29 +8,29 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.svm import LinearSVC
 
-from ..classification.patches import in_batches
-from ..detection.finder import Finder
-from ..detection.hausdorff_scorer import (
+from ...classification.patches import in_batches
+from ...detection.hausdorff_scorer import (
+    FILTER_MARGIN,
     HausdorffScorer,
     PatchCoder,
     PatchGrid,
-    grey_shape,
-    grey_windows,
     object_chances,
 )
-from ..detection.pyramid import Pyramid
-from ..detection.window import Window
-from ..errors import DataError, OptionError
-from ..features import spd
-from ..features.projection import fit_pca
-from ..progress import Progress
-from ..records import Record
-from ..scoring.forest import RandomForest
-from ..scoring.hausdorff import HausdorffSvm, hausdorff_distances
-from .examples import Examples
-from .harvest import Harvest
-from .learners import ForestRecipe, fit_forest
-from .views import View, Views
+from ...detection.view import View
+from ...errors import DataError, OptionError
+from ...features import spd
+from ...features.crops import grey_windows
+from ...features.projection import fit_pca
+from ...features.pyramid import Pyramid
+from ...features.window import Window
+from ...progress import Progress
+from ...records import Record
+from ...scoring.forest import RandomForest
+from ...scoring.hausdorff import HausdorffSvm, hausdorff_distances
+from ..examples import Examples
+from ..learners import ForestRecipe, fit_forest
+from ..sampling import Sample, Sampler
+from .mining import Candidates, Miner
 from .weighting import PaucRecipe, pauc_weights
 
 _CODER_WINDOWS = 400
@@ -57,44 +57,48 @@ class HausdorffRecipe(Record):
     c: PositiveFloat = 0.01
     pauc: PaucRecipe | None = PaucRecipe()
 
+    def add_to(
+        self, view: View, candidates: Candidates, sampler: Sampler, held_back: Sampler, images: int
+    ) -> View:
+        """`view` with this scorer. `images` held-back samples weigh it against the cascade."""
+        window = sampler.window.zoomed(self.zoom)
+        if self.grid.size > min(window.width, window.height):
+            raise OptionError(
+                f"grid.size: the window is only {window.width}x{window.height} pixels"
+            )
+        grey, is_object = collect_windows(candidates, sampler, window, self)
+        scorer = fit_scorer(grey, is_object, window, self, sampler.new_rng(), sampler.progress)
+        scorer = scorer.replace(symmetric=sampler.augmentation.mirror)
+        # The SVM cannot tell which box of an object fits best, so the cascade chooses.
+        view = view.replace(scorer=scorer, shortlist_overlap=view.nms_threshold)
+        if self.pauc is None:
+            return view
 
-def add_hausdorff(
-    finder: Finder, views: Views, held_back: Views, images: int, recipe: HausdorffRecipe
-) -> Finder:
-    """`finder` with a Hausdorff scorer. `images` held-back views weigh it against the cascade."""
-    window = views.window.zoomed(recipe.zoom)
-    if recipe.grid.size > min(window.width, window.height):
-        raise OptionError(f"grid.size: the window is only {window.width}x{window.height} pixels")
-    grey, is_object = collect_windows(finder, views, window, recipe)
-    scorer = fit_scorer(grey, is_object, window, recipe, views.new_rng(), views.progress)
-    scorer = scorer.replace(symmetric=views.augmentation.mirror)
-    finder = finder.replace(scorer=scorer, suppress_first=True)
-    if recipe.pauc is None:
-        return finder
+        def votes(pyramid: Pyramid, boxes: np.ndarray) -> np.ndarray:
+            return scorer.score_boxes(pyramid, boxes).scores[:, None]
 
-    def votes(pyramid: Pyramid, boxes: np.ndarray) -> np.ndarray:
-        return scorer.score_boxes(pyramid, boxes).scores[:, None]
-
-    cascade, svm = pauc_weights(finder, votes, held_back, images, recipe.pauc)
-    return finder.replace(cascade_weight=min(cascade / svm, 1e3)) if svm > 0 else finder
+        cascade, svm = pauc_weights(view, candidates, votes, held_back, images, self.pauc)
+        return view.replace(cascade_weight=min(cascade / svm, 1e3)) if svm > 0 else view
 
 
 def collect_windows(
-    finder: Finder, views: Views, window: Window, recipe: HausdorffRecipe
+    candidates: Candidates, sampler: Sampler, window: Window, recipe: HausdorffRecipe
 ) -> tuple[np.ndarray, np.ndarray]:
     """Grey windows of objects, the cascade's false alarms and background, and which are objects."""
-    harvest = Harvest(views, lambda pyramid, boxes: grey_windows(pyramid, window, boxes))
-    shape = 1, *grey_shape(window)
+    miner = Miner(
+        sampler, lambda pyramid, boxes: grey_windows(pyramid, window, boxes, FILTER_MARGIN)
+    )
+    shape = 1, window.height + 2 * FILTER_MARGIN, window.width + 2 * FILTER_MARGIN
     easy = recipe.negatives // 6 + 1
-    examples = Examples(shape, recipe.positives + recipe.negatives + easy, views.new_rng())
+    examples = Examples(shape, recipe.positives + recipe.negatives + easy)
 
-    def candidates(view: View) -> np.ndarray:
-        return finder.proposer.propose(view.pyramid, view.heights).boxes[:500]
+    def hardest(sample: Sample) -> np.ndarray:
+        return candidates(sample).boxes[:500]
 
-    harvest.positives(examples, recipe.positives, lambda view: view.jittered(0.05, 0.025, 1.05))
-    harvest.background(examples, easy)
+    miner.positives(examples, recipe.positives, lambda sample: sample.jittered(0.05, 0.025, 1.05))
+    miner.background(examples, easy)
     quota = recipe.negatives, recipe.mined_images
-    harvest.negatives("Mining for the SVM", examples, *quota, candidates, recipe.negative_iou)
+    miner.negatives("Mining for the SVM", examples, *quota, hardest, recipe.negative_iou)
     return examples.windows()[:, 0], examples.targets[:, 0] > 0
 
 

@@ -17,7 +17,7 @@ USUAL_AGREEMENT, DOUBT = 0.6, 0.5
 WITNESSES = 24
 
 
-class Company(Record):
+class ContextRescoring(Record):
     """Both are in log-odds."""
 
     crowding: float = Field(6.0, ge=0, le=100)  # lost for each share of overlap with better boxes

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from ..detection.finder import Finder
-from ..evaluation.detection import HIT, IGNORED
-from ..records import Record
-from .harvest import Describe
+from ...detection.view import View
+from ...evaluation.detection import HIT, IGNORED
+from ...records import Record
+from ..sampling import Sample, Sampler
+from .mining import Candidates, Describe
 from .pauc import fit_pauc, pauc_risk
-from .views import View, Views
 
 _FEWEST = 20  # hits and false alarms in each half, below which weights would be noise
 
@@ -28,29 +28,35 @@ class PaucRecipe(Record):
 
 
 def pauc_weights(
-    finder: Finder, votes: Describe, held_back: Views, images: int, recipe: PaucRecipe
+    view: View,
+    propose: Candidates,
+    votes: Describe,
+    held_back: Sampler,
+    images: int,
+    recipe: PaucRecipe,
 ) -> np.ndarray:
     """Weights for the cascade's score, then each column of `votes`. Their mean size is one.
 
-    If no setting beats the finder's present weights on images it was not fitted on, they stay.
+    If no setting beats the view's present weights on images it was not fitted on, they stay.
     """
 
-    def work(view: View) -> tuple[np.ndarray, np.ndarray]:
-        proposed = finder.proposer.propose(view.pyramid, view.heights)
-        candidates = finder.shortlist(proposed, finder.nms_threshold)
-        table = np.column_stack([candidates.scores, votes(view.pyramid, candidates.boxes)])
+    def work(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+        candidates = view.shortlist(propose(sample))
+        table = np.column_stack([candidates.scores, votes(sample.pyramid, candidates.boxes)])
         order = np.argsort(-table.sum(axis=1), kind="stable")
-        outcomes = view.outcomes(candidates.boxes[order])
+        outcomes = sample.outcomes(candidates.boxes[order])
         # Suppression removes the other boxes on a found object, so they are no false alarms.
-        outcomes[(outcomes != HIT) & (view.nearest(candidates.boxes[order])[0] > 0.3)] = IGNORED
+        outcomes[(outcomes != HIT) & (sample.nearest(candidates.boxes[order])[0] > 0.3)] = IGNORED
         return table[order], outcomes
 
     halves = []
-    for number, scenes in enumerate((held_back.scenes[::2], held_back.scenes[1::2]), 1):
-        seen = held_back.visit(f"Weighing votes ({number})", scenes, images // 2, work)
+    for number, sources in enumerate(
+        (held_back.sources[::2], held_back.sources[1::2] or held_back.sources), 1
+    ):
+        seen = held_back.visit(f"Weighing votes ({number})", sources, images // 2 + 1, work)
         table, outcomes = map(np.concatenate, zip(*seen, strict=True))
         halves.append((table[outcomes == HIT], table[(outcomes != HIT) & (outcomes != IGNORED)]))
-    present = np.r_[finder.cascade_weight, np.ones(halves[0][0].shape[1] - 1)]
+    present = np.r_[view.cascade_weight, np.ones(halves[0][0].shape[1] - 1)]
     if min(len(rows) for half in halves for rows in half) < _FEWEST:
         return present
 

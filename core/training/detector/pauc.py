@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from ..errors import OptionError
-from ..jit import kernel
+from ...errors import OptionError
+from ...jit import kernel
 
 _MAX_PLANES = 400
 

@@ -1,36 +1,39 @@
 """Training a patch classifier."""
 
+import math
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 from scipy.optimize import minimize_scalar
 
-from ..classification.classifier import Classifier, Side, softmax
-from ..classification.methods import SpCovMethod, TensorMethod, pooled_patches
-from ..classification.patches import in_batches
-from ..datasets.dataset import Dataset, PatchSet
-from ..datasets.patches import Patches, load_patches
-from ..datasets.scenes import usable_scenes
-from ..errors import DataError, ImageError, OptionError
-from ..features.pooled import PooledFeatures
-from ..features.projection import fit_pca
-from ..features.tensors import Tensor, describe
-from ..images import open_image
-from ..progress import Progress, silent
-from ..records import Record
-from .augmentation import Augmentation
-from .boosting import Booster, Boosting
-from .detector import class_views
-from .examples import Examples
-from .learners import ForestRecipe, fit_discriminants, fit_forest
+from ...classification.classifier import Classifier, Side, softmax
+from ...classification.methods import SpCovMethod, TensorMethod, pooled_patches
+from ...classification.patches import in_batches
+from ...datasets.dataset import Dataset, PatchSet
+from ...datasets.patches import Patches, load_patches
+from ...datasets.scenes import usable_scenes
+from ...errors import DataError, ImageError, OptionError
+from ...features.pooled import PooledFeatures
+from ...features.projection import fit_pca
+from ...features.tensors import Tensor, describe
+from ...images import open_image
+from ...progress import Progress, silent
+from ...records import Record
+from ..augmentation import Augmentation
+from ..boosting import Booster, Boosting
+from ..detector.recipe import DetectorRecipe
+from ..detector.training import ClassData
+from ..examples import Examples
+from ..learners import ForestRecipe, fit_discriminants, fit_forest
 from .patches import cut_patches
-from .recipe import DetectorRecipe
 
 _PATCH_AREA = 32 * 48
 _PCA_SAMPLES = 4000
-_EXAMPLE_BYTES = 3e9
+_EXAMPLE_GIGABYTES = 4.0
+_DESCRIBED_AT_ONCE = 1024
 
 _RECTIFIED_COV = Tensor(kind="cov", features="rectified", layout=True, levels=(1, 2))
 _RECTIFIED_MEANS = Tensor(kind="mean", features="rectified", layout=True, levels=(2, 3))
@@ -72,12 +75,16 @@ def train_classifier(
     else:
         if len(data.labels) != 1:
             raise DataError("a classifier needs a folder for each class, or boxes of one class")
-        scenes = DetectorRecipe(seed=recipe.seed, augmentation=recipe.augmentation, min_height=40)
-        views = class_views(usable_scenes(data, progress), 0, scenes, progress)
-        labels, size = ("background", *data.labels), recipe.size or _size(views[0].window.aspect)
-        learnt = cut_patches(views[0], size, recipe.patches, recipe.object_share)
+        how = DetectorRecipe(
+            seed=recipe.seed, augmentation=recipe.augmentation, min_height=40, overhang=(0.4, 0.4)
+        )
+        samplers = ClassData(usable_scenes(data, progress), 0, how, progress).samplers(0, "", how)
+        if samplers is None:
+            raise DataError(f"a classifier needs boxes of '{data.labels[0]}' in two images or more")
+        labels, size = ("background", *data.labels), recipe.size or _size(samplers[0].window.aspect)
+        learnt = cut_patches(samplers[0], size, recipe.patches, recipe.object_share)
         few = round(recipe.patches * recipe.held_back) + 10
-        held = cut_patches(views[1], size, few, recipe.object_share)
+        held = cut_patches(samplers[1], size, few, recipe.object_share)
     return fit_classifier(learnt, held, labels, recipe, name, progress)
 
 
@@ -151,16 +158,19 @@ def _fit_spcov(learnt: Patches, recipe: ClassifierRecipe, progress: Progress) ->
         raise OptionError("size: sp-cov needs sides that are multiples of 4")
     rng, count = np.random.default_rng(recipe.seed), len(learnt.classes)
     shape = pooled_patches(recipe.features, learnt.pixels[:1]).shape[1:]
-    examples = Examples(shape, count, rng, _EXAMPLE_BYTES)
-    for start in range(0, count, 1024):
-        progress("Describing patches", start, count)
-        pixels, classes = learnt.pixels[start : start + 1024], learnt.classes[start : start + 1024]
-        examples.add(
-            in_batches(lambda some: pooled_patches(recipe.features, some), pixels), classes
-        )
-    progress("Describing patches", count, count)
+    examples = Examples(shape, count, _EXAMPLE_GIGABYTES)
     booster = Booster(examples, "logistic", rng, progress)
-    booster.grow("Learning", recipe.trees, recipe.boosting)
+    # What does not fit in memory comes in rounds, and takes the place of the easiest patches.
+    rounds = 1 if examples.holds_all else math.ceil(count / (examples.capacity // 3))
+    for number, rows in enumerate(np.array_split(rng.permutation(count), rounds)):
+        booster.make_room(len(rows))
+        for start in range(0, len(rows), _DESCRIBED_AT_ONCE):
+            progress("Describing patches", start, len(rows))
+            pixels, classes = learnt.take(rows[start : start + _DESCRIBED_AT_ONCE])
+            examples.add(in_batches(partial(pooled_patches, recipe.features), pixels), classes)
+        progress("Describing patches", len(rows), len(rows))
+        trees = recipe.trees * (number + 1) ** 2 // rounds**2 - len(booster)
+        booster.grow("Learning", trees, recipe.boosting)
     return SpCovMethod(features=recipe.features, trees=booster.trees())
 
 

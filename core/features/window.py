@@ -1,15 +1,18 @@
 """The sliding window's geometry."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
-from ..features.channels import CELL_HEIGHT, CELL_WIDTH, CHANNELS
+from ..boxes import with_aspect
 from ..records import Record, require
+from .channels import CELL_HEIGHT, CELL_WIDTH, CHANNELS
 
 
-class Frame(NamedTuple):
+class Geometry(NamedTuple):
     """`Window` as kernels take it."""
 
     width: int
@@ -25,6 +28,7 @@ class Window(Record):
     height: int = Field(ge=8, le=256, multiple_of=4)
     box_width: float = Field(ge=2)
     box_height: float = Field(ge=2)
+    stretches: bool = False  # a box of any shape is stretched to fit; otherwise its height decides
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -33,18 +37,39 @@ class Window(Record):
         return self
 
     @classmethod
-    def around(cls, box_height: float, aspect: float, context: float) -> Self:
+    def around(
+        cls, box_height: float, aspect: float, context: float, *, stretches: bool = False
+    ) -> Self:
         """The smallest window that leaves `context` pixels on each side of the box."""
         box_width = aspect * box_height
         width, height = (
             4 * math.ceil((side + 2 * context) / 4) for side in (box_width, box_height)
         )
-        return cls(width=width, height=height, box_width=box_width, box_height=box_height)
+        return cls(
+            width=width,
+            height=height,
+            box_width=box_width,
+            box_height=box_height,
+            stretches=stretches,
+        )
+
+    @classmethod
+    def filled(cls, width: int, height: int) -> Self:
+        """A window that any box is stretched to fill."""
+        return cls(width=width, height=height, box_width=width, box_height=height, stretches=True)
 
     def zoomed(self, zoom: float) -> Self:
         """About the same view of the object, with `zoom` times the pixels each way."""
         context = min(self.width - self.box_width, self.height - self.box_height) / 2
-        return self.around(self.box_height * zoom, self.aspect, context * zoom - 1e-6)
+        return self.around(
+            self.box_height * zoom, self.aspect, context * zoom - 1e-6, stretches=self.stretches
+        )
+
+    def framed(self, boxes: np.ndarray) -> np.ndarray:
+        """What this window's box covers when it is laid on each box."""
+        return (
+            np.array(boxes, float, order="C") if self.stretches else with_aspect(boxes, self.aspect)
+        )
 
     @property
     def aspect(self) -> float:
@@ -55,6 +80,6 @@ class Window(Record):
         """The shape of the window's basic channels."""
         return CHANNELS, self.height // CELL_HEIGHT, self.width // CELL_WIDTH
 
-    @property
-    def frame(self) -> Frame:
-        return Frame(self.width, self.height, self.box_width, self.box_height)
+    @cached_property
+    def geometry(self) -> Geometry:
+        return Geometry(self.width, self.height, self.box_width, self.box_height)

@@ -1,0 +1,58 @@
+"""Stacks of labelled patches, cut from labelled scenes."""
+
+import numpy as np
+
+from ...boxes import intersections, to_xyxy
+from ...classification.patches import resized
+from ...datasets.patches import Patches
+from ..sampling import MAX_SAMPLES_OF_AN_IMAGE, Sample, Sampler
+
+_MARGINS = (1.9, 1.5)  # the most that a crop exceeds its object by, across and down
+_BACKGROUND_A_SAMPLE = 8
+
+
+def cut_patches(
+    sampler: Sampler, size: tuple[int, int], count: int, object_share: float
+) -> Patches:
+    """Background (class 0) and objects (class 1), cropped tightly or with a margin."""
+
+    def objects(sample: Sample) -> list[np.ndarray]:
+        boxes = sample.truth.objects.copy()
+        loose = sample.rng.random((len(boxes), 1)) ** 1.5 * sample.rng.uniform(
+            0.6, 1, (len(boxes), 2)
+        )
+        grown = boxes[:, 2:] * np.power(_MARGINS, loose)
+        slack = 0.15 * (grown - boxes[:, 2:]) + 0.03 * boxes[:, 2:]
+        boxes[:, :2] += sample.rng.uniform(-1, 1, slack.shape) * slack
+        boxes[:, 2:] = grown
+        return _crops(sample, boxes, size)
+
+    def background(sample: Sample) -> list[np.ndarray]:
+        boxes = sample.random_boxes(3 * _BACKGROUND_A_SAMPLE)
+        boxes[:, 2] *= np.exp(sample.rng.normal(0, 0.3, len(boxes)))
+        labelled = np.vstack([sample.truth.objects, sample.truth.regions])
+        clear = intersections(boxes, labelled).sum(axis=1) < 0.15 * boxes[:, 2] * boxes[:, 3]
+        return _crops(sample, boxes[clear][:_BACKGROUND_A_SAMPLE], size)
+
+    wanted = int(count * object_share)
+    passes = min(wanted // sampler.object_count + 1, MAX_SAMPLES_OF_AN_IMAGE)
+    stacks = []
+    for task, sources, images, work in (
+        (
+            "Cutting background",
+            sampler.complete,
+            (count - wanted) // _BACKGROUND_A_SAMPLE + 1,
+            background,
+        ),
+        ("Cutting objects", sampler.with_objects, passes * len(sampler.with_objects), objects),
+    ):
+        stacks.append(
+            [crop for crops in sampler.visit(task, sources, images, work) for crop in crops]
+        )
+    return Patches(np.array(stacks[0] + stacks[1]), np.repeat([0, 1], list(map(len, stacks))))
+
+
+def _crops(sample: Sample, boxes: np.ndarray, size: tuple[int, int]) -> list[np.ndarray]:
+    corners = to_xyxy(boxes).round().clip(0, sample.rgb.shape[1::-1] * 2).astype(int)
+    crops = [sample.rgb[top:bottom, left:right] for left, top, right, bottom in corners]
+    return [resized(crop, size) for crop in crops if crop.size]

@@ -1,0 +1,210 @@
+"""Training a whole detector from a data set."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from ...datasets.dataset import Dataset, Scene
+from ...datasets.scenes import usable_scenes
+from ...detection.class_detector import ClassDetector
+from ...detection.detector import Detector
+from ...detection.view import View
+from ...errors import DataError
+from ...evaluation.detection import Protocol, Truth, average_precision, miss_rate_curve
+from ...evaluation.running import detect_scenes
+from ...progress import Progress, silent
+from ..sampling import MAX_SCANNED_PIXELS, Sampler, Source
+from .fusion import fit_fusion, train_verifier, unfitted
+from .geometry import choose_geometry, is_cropped, whole_object_window
+from .poses import part_source
+from .recipe import DetectorRecipe, ViewRecipe
+from .views import train_view
+
+FEWEST_IMAGES = 2  # with a class in them: one to learn from and one to hold back
+_MEASURED_IMAGES = 400
+
+Samplers = tuple[Sampler, Sampler]  # to learn from, and held back
+
+
+def train_detector(
+    dataset: Dataset, recipe: DetectorRecipe, name: str, progress: Progress = silent
+) -> Detector:
+    """A class detector for each class that has enough boxes. Notes go to `dataset.skipped`."""
+    dataset = usable_scenes(dataset, progress)
+    classes, quality = [], {}
+    for class_id, label in enumerate(dataset.labels):
+        images = sum(len(scene.objects(class_id)) > 0 for scene in dataset.scenes)
+        if images >= FEWEST_IMAGES:
+            data = ClassData(dataset, class_id, recipe, progress)
+            classes.append(train_class(data))
+            quality[label] = _measure(classes[-1], data)
+        elif images:
+            dataset.skipped.append(f"the class '{label}': only one image shows it")
+    if not classes:
+        raise DataError(f"no class has usable boxes in {FEWEST_IMAGES} images or more")
+    return Detector(
+        name=name,
+        description=recipe.description,
+        provenance={
+            "recipe": recipe.model_dump(mode="json"),
+            "images": len(dataset.scenes),
+            "held_back": quality,
+        },
+        classes=tuple(classes),
+        auto_exposure=recipe.auto_exposure,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class ClassData:
+    """What one class learns from. All its views hold the same images back."""
+
+    dataset: Dataset
+    class_id: int
+    recipe: DetectorRecipe
+    progress: Progress = silent
+
+    @property
+    def label(self) -> str:
+        return self.dataset.labels[self.class_id]
+
+    @cached_property
+    def split(self) -> tuple[list[Scene], list[Scene]]:
+        learnt, held = hold_back(self.dataset.scenes, self.class_id, self.recipe.held_back)
+        if all(self.class_id in scene.incomplete for scene in learnt):
+            raise DataError(
+                f"every image may hold an unlabelled '{self.label}': none is background"
+            )
+        return learnt, held
+
+    @cached_property
+    def backgrounds(self) -> list[Scene]:
+        """What to paste tight crops on, if the images are such."""
+        if not is_cropped(self.dataset, self.class_id):
+            return []
+        scenes = self.dataset.scenes
+        if absent := [s for s in scenes if self.class_id not in (*s.classes, *s.incomplete)]:
+            return absent
+        raise DataError(f"'{self.label}' fills its images, so add some images without it")
+
+    def samplers(self, number: int, name: str, recipe: ViewRecipe) -> Samplers | None:
+        """For one view, unless too few objects show it."""
+        learnt, held = (
+            [
+                part_source(scene, self.class_id, recipe.part)
+                if recipe.part
+                else Source.of(scene, self.class_id)
+                for scene in scenes
+            ]
+            for scenes in self.split
+        )
+        if not all(any(len(source.extents) for source in side) for side in (learnt, held)):
+            return None
+        window, min_height = choose_geometry(learnt + held, recipe, bool(self.backgrounds))
+        title = f"{self.label}, {name}" if len(self.recipe.views) > 1 else self.label
+        sampler = Sampler(
+            learnt,
+            window,
+            min_height,
+            recipe.augmentation,
+            (self.recipe.seed, number, 0),
+            lambda task, done, total: self.progress(f"{title}: {task}", done, total),
+            max(recipe.scorer.zoom, 1) if recipe.scorer else 1,
+            recipe.overhang,
+            self.recipe.auto_exposure,
+            backgrounds=self.backgrounds,
+        )
+        return sampler, replace(sampler, sources=held, seed=(self.recipe.seed, number, 1))
+
+    def whole_objects(self, min_height: float) -> Samplers:
+        """Every object with its own box, at any size."""
+        recipe = self.recipe.replace(part=None, min_height=min_height, overhang=(0.45, 0.45))
+        samplers = self.samplers(len(self.recipe.views), "all views", recipe)
+        assert samplers is not None
+        window = whole_object_window(samplers[0].sources)
+        # Every view looks at these samples, however fine its window is.
+        changes: dict[str, Any] = {"window": window, "shrinking": 0.6, "detail": math.inf}
+        return replace(samplers[0], **changes), replace(samplers[1], **changes)
+
+
+def train_class(data: ClassData) -> ClassDetector:
+    views = []
+    for number, (name, recipe) in enumerate(data.recipe.view_recipes().items()):
+        if samplers := data.samplers(number, name, recipe):
+            views.append(train_view(name, *samplers, recipe))
+        else:
+            data.dataset.skipped.append(
+                f"the view '{name}' of '{data.label}': too few objects show it"
+            )
+    if not views:
+        raise DataError(f"no view of '{data.label}' has objects to learn from")
+    detector = joined(views, data)
+    if detector.fusion is None:
+        return detector
+    recipe, fusion = data.recipe, detector.fusion
+    sampler, held_back = data.whole_objects(detector.min_height)
+    if recipe.scorer and recipe.fusion.verifier:
+        verifier = train_verifier(
+            detector, sampler.fork(0), held_back.fork(0), recipe.fusion.verifier
+        )
+        fusion = fusion.replace(verifier=verifier)
+    return detector.replace(
+        fusion=fit_fusion(detector, fusion, held_back.fork(1), recipe.fusion.samples)
+    )
+
+
+def joined(views: Sequence[View], data: ClassData) -> ClassDetector:
+    """With a fusion still to be fitted, if there are several views."""
+    recipe, first = data.recipe, views[0]
+    min_height = recipe.min_height or min(view.min_height / view.height_share for view in views)
+    sampled = MAX_SCANNED_PIXELS * (first.min_height / first.proposer.window.box_height) ** 2
+    usual = np.median([math.prod(scene.size) for scene in data.dataset.scenes])
+    detector = {
+        "label": data.label,
+        "min_height": min_height,
+        "scales_per_octave": recipe.cascade.scales_per_octave,
+        "views": views,
+        "calibrated_pixels": max(sampled, usual),
+    }
+    if len(views) == 1:
+        return ClassDetector.parse(detector | {"calibration": first.calibration})
+    fusion = unfitted(len(views), recipe.fusion)
+    return ClassDetector.parse(
+        detector | {"fusion": fusion, "nms_threshold": recipe.fusion.nms_threshold}
+    )
+
+
+def hold_back(
+    scenes: Sequence[Scene], class_id: int, share: float
+) -> tuple[list[Scene], list[Scene]]:
+    """Scenes to learn from and to hold back, in runs: neighbouring frames are often alike."""
+    run = int(np.clip(len(scenes) // 200, 1, 16))
+    held = np.arange(len(scenes)) // run % round(1 / share) == 1
+    showing = np.flatnonzero([len(scene.objects(class_id)) for scene in scenes])
+    if held[showing].all() or not held[showing].any():  # a rare class is needed on both sides
+        held[showing] = np.arange(len(showing)) % round(1 / share) == 1
+    return list(compress(scenes, ~held)), list(compress(scenes, held))
+
+
+def _measure(learnt: ClassDetector, data: ClassData) -> dict[str, Any]:
+    scenes = [scene for scene in data.split[1] if data.class_id not in scene.incomplete]
+    scenes = scenes[:: len(scenes) // _MEASURED_IMAGES + 1]
+    truths = [Truth.of(scene, data.class_id) for scene in scenes]
+    if not any(len(truth.objects) for truth in truths):
+        return {}
+    detector = Detector(
+        name=learnt.label, classes=(learnt,), auto_exposure=data.recipe.auto_exposure
+    )
+    (found,) = detect_scenes(detector, scenes, data.progress).values()
+    curve = miss_rate_curve(truths, found, Protocol())
+    return {
+        "images": len(scenes),
+        "objects": curve.objects,
+        "average_precision_50": round(average_precision(truths, found, 0.5), 4),
+        "log_average_miss_rate": round(curve.log_average_miss_rate, 4),
+    }
