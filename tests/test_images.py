@@ -21,7 +21,9 @@ RGB = texture(np.random.default_rng(0), (328, 248)) + np.random.default_rng(0).i
 
 
 def with_opencv(suffix, array):
-    return cv2.imencode(suffix, array[..., ::-1] if array.ndim == 3 else array)[1].tobytes()
+    lossless = [cv2.IMWRITE_TIFF_COMPRESSION, 5] if suffix == ".tiff" else []  # LZW
+    bgr = array[..., ::-1] if array.ndim == 3 else array
+    return cv2.imencode(suffix, bgr, lossless)[1].tobytes()
 
 
 def grey(rgb):

@@ -131,4 +131,4 @@ async def health(request: Request) -> HealthReply:
 
 
 def _json(reply: BaseModel) -> Response:
-    return Response(reply.model_dump_json(exclude_none=True), media_type="application/json")
+    return Response(reply.model_dump_json(), media_type="application/json")
