@@ -11,7 +11,6 @@ from queue import SimpleQueue
 from typing import TypeVar
 
 import numpy as np
-from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -21,6 +20,10 @@ Result = TypeVar("Result")
 @cache
 def available_cores() -> int:
     """The cores that this process may use, within a container's CPU quota."""
+    try:
+        from joblib import cpu_count
+    except RuntimeError:  # it cannot be imported once the main thread has ended
+        return os.cpu_count() or 1
     return cpu_count()
 
 

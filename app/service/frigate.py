@@ -48,7 +48,7 @@ class FrigateDetector:
         except zmq.ZMQError as error:
             self._socket.close()
             raise OptionError(
-                f"zmq: cannot listen on {endpoint!r}: {zmq.strerror(error.errno)}. "
+                f"zmq: cannot listen on {endpoint!r}: {error.strerror}. "
                 "Expected a free endpoint such as tcp://127.0.0.1:5555 or ipc:///path"
             ) from None
         bound = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)

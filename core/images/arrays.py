@@ -83,4 +83,5 @@ def _over_white(rgba: np.ndarray) -> np.ndarray:
     colour, alpha = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), cv2.extractChannel(rgba, 3)
     if alpha.min() == 255:
         return colour
-    return ~cv2.multiply(~colour, cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB), scale=1 / 255)
+    ink = cv2.bitwise_not(colour)
+    return 255 - cv2.multiply(ink, cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB), scale=1 / 255)

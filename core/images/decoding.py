@@ -12,6 +12,7 @@ from PIL import Image
 
 from ..errors import ImageError
 from .formats import has_deep_colour, read_header
+from .limits import large_image_turn
 from .rasters import Raster, array_raster, pillow_raster
 
 _END_OF_JPEG = b"\xff\xd9"
@@ -43,13 +44,14 @@ def _content(file: IO[bytes]) -> bytes:
 
 def _load_avif(image: Image.Image) -> None:
     """Its decoder reads half of Pillow's limit directly, which is below a 48 MP photo."""
-    limit, needed = Image.MAX_IMAGE_PIXELS, 2 * image.width * image.height
-    if limit and limit < needed:  # so it is large, and no other thread has the turn
-        Image.MAX_IMAGE_PIXELS = needed
-        try:
-            image.load()
-        finally:
-            Image.MAX_IMAGE_PIXELS = limit
+    needed = 2 * image.width * image.height
+    if Image.MAX_IMAGE_PIXELS and needed > Image.MAX_IMAGE_PIXELS:
+        with large_image_turn():
+            limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, needed
+            try:
+                image.load()
+            finally:
+                Image.MAX_IMAGE_PIXELS = limit
 
 
 def _decode_jpeg(image: Image.Image, file: IO[bytes], shrink: int) -> Image.Image:

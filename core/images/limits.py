@@ -62,7 +62,7 @@ def _check_for_pillow(size: tuple[int, int], **options: Any) -> None:
         check_size(size, limit)
 
 
-Image._decompression_bomb_check = _check_for_pillow  # type: ignore[assignment]
+Image._decompression_bomb_check = _check_for_pillow
 
 
 @contextmanager
@@ -99,7 +99,7 @@ def _bytes_a_pixel(image: Image.Image, shrink: int) -> float:
         tags = image.tag_v2
         stored = tags.get(TiffImagePlugin.SAMPLESPERPIXEL, 1) * tiff_bits(image) / 8
         pieces = tags.get(TiffImagePlugin.STRIPOFFSETS) or tags.get(TiffImagePlugin.TILEOFFSETS)
-        buffer = 0 if image.info.get("compression") == "raw" else stored / np.size(pieces)
+        buffer = 0 if image.info.get("compression") == "raw" else stored / len(pieces or [0])
         twice = tags.get(ExifTags.Base.Orientation, 1) != 1 or has_deep_colour(image)
         return buffer + (1 + twice) * max(stored, 4)
     if has_deep_colour(image):
