@@ -296,6 +296,25 @@ def test_an_object_without_a_box_is_not_learnt_as_background(tmp_path):
     assert read_dataset(tmp_path).scenes[0].incomplete == {0}
 
 
+def test_a_box_without_a_label_is_not_learnt_as_background(tmp_path):
+    shapes = CVAT_BOX + CVAT_BOX.replace("cat", "")
+    write(tmp_path, {"a.xml": f"<annotations>{cvat(shapes)}</annotations>"})
+    assert read_dataset(tmp_path).scenes[0].ignored.tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (yolo("a") | {"cats.yaml": "train: .\nnames:\n\t0: cat"}, "cats.yaml is not valid YAML"),
+        ({"a.json": f"// mine\n{json.dumps(coco())}"}, "a.json: not valid JSON"),
+        ({"train.json": '{"images": [', "val.json": coco()}, "train.json: the train split has no"),
+    ],
+)
+def test_a_damaged_file_is_not_passed_over(files, cause, tmp_path):
+    with pytest.raises(DataError, match=cause):
+        read_dataset(write(tmp_path, files))
+
+
 def test_labels_for_a_resized_image_are_refused(tmp_path):
     image = {"file_name": "a.png", "width": 800, "height": 400}
     with pytest.raises(DataError, match="800x400, and it is 400x200"):

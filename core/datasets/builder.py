@@ -50,12 +50,14 @@ class DatasetBuilder:
         """A box without `xywh` is an object that has none, so its image gives no background."""
         usable, unboxed = [], list(incomplete)
         for box in boxes:
+            readable = len(box.xywh) == 4 and all(map(math.isfinite, box.xywh))
             if not box.label:
                 self.skip(path, "a box has no label", list(box.xywh) or "")
-            elif len(box.xywh) != 4:
+                usable += [box._replace(label=EVERY_CLASS)] * (readable and min(box.xywh[2:]) > 0)
+            elif not readable:
                 self.skip(path, "an object has no readable box or outline", box.label)
                 unboxed.append(box.label)
-            elif all(map(math.isfinite, box.xywh)) and min(box.xywh[2:]) > 0:
+            elif min(box.xywh[2:]) > 0:
                 usable.append(box)
             else:
                 self.skip(path, "a box has no area", f"{box.label} at {list(box.xywh)}")

@@ -19,22 +19,22 @@ CVAT, LABEL_STUDIO, DLIB = "CVAT", "Label Studio", "dlib"
 FILE_AN_IMAGE = {VOC: read_voc, LABELME: read_labelme}
 _FILE_A_SET = {COCO: read_coco, LABEL_STUDIO: read_label_studio, DLIB: read_dlib}
 
-# How each format begins, and what it holds. Files may be huge, so they are not parsed twice.
+# What each format holds. Files may be huge, so they are not parsed twice.
 _SIGNS = {
-    LABELME: (b"{", [rb'"shapes"\s*:', rb'"imagePath"']),
-    COCO: (b"{", [rb'"categories"\s*:', rb'"images"\s*:', rb'"annotations"\s*:']),
-    LABEL_STUDIO: (b"[", [rb'"original_width"|"(rectangle|polygon|ellipse)labels"']),
-    VOC: (b"<", [rb"<annotation[\s>]", rb"<(filename|object|size)[\s>/]"]),
-    CVAT: (b"<", [rb"<annotations[\s>]", rb"<(image|track)\s"]),
-    DLIB: (b"<", [rb"<dataset[\s>]", rb"<image\s"]),
+    LABELME: [rb'"shapes"\s*:', rb'"imagePath"'],
+    COCO: [rb'"categories"\s*:', rb'"images"\s*:', rb'"annotations"\s*:'],
+    LABEL_STUDIO: [rb'"original_width"|"(rectangle|polygon|ellipse)labels"'],
+    VOC: [rb"<annotation[\s>]", rb"<(filename|object|size)[\s>/]"],
+    CVAT: [rb"<annotations[\s>]", rb"<(image|track)\s"],
+    DLIB: [rb"<dataset[\s>]", rb"<image\s"],
 }
 
 
 def format_of(path: Path) -> str | None:
     """None for a file that is no JSON or XML annotation."""
-    content = read_bytes(path).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \r\n\t")
-    for name, (start, signs) in _SIGNS.items():
-        if content.startswith(start) and all(re.search(sign, content) for sign in signs):
+    content = read_bytes(path).replace(b"\0", b"")  # UTF-16 has them
+    for name, signs in _SIGNS.items():
+        if all(re.search(sign, content) for sign in signs):
             return name
     return None
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..errors import DataError
 from ..files import files_below
+from .builder import DatasetBuilder
 from .dataset import Dataset
 from .files import FileFinder, folded, full_path, read_bytes
 from .formats import COCO, FILE_AN_IMAGE, VOC, YOLO, format_of, splits_in
@@ -48,6 +49,11 @@ def folder_splits(root: Path, finder: FileFinder) -> list[Split]:
         else:
             own = {file: formats[file] for file in sorted(others.get(name, []))}
             splits += _file_an_image(own, images.get(name, []), name, finder)
+    # Training must not fall back on the only readable split because its own is damaged.
+    unread = _by_split(formats, root, by_name=True).get("train") or images.get("train")
+    if unread and [split.name for split in splits] in (["test"], ["val"]):
+        note = f"{unread[0]}: the train split has no readable labels"
+        splits.append(Split("train", "", [], lambda _: DatasetBuilder().build(), notes=(note,)))
     return splits
 
 

@@ -52,7 +52,7 @@ def _origin(origin: Origin) -> str:
 def _images(data: Dataset) -> str:
     sizes = sorted({scene.size for scene in data.scenes if all(scene.size)}, key=np.prod)
     ends = " to ".join("{}x{}".format(*size) for size in dict.fromkeys(sizes[:1] + sizes[-1:]))
-    empty = sum(not len(scene.boxes) for scene in data.scenes)
+    empty = sum(not (len(scene.boxes) or scene.incomplete) for scene in data.scenes)
     return f"{count(len(data.scenes), 'image')}{ends and f' of {ends}'}, {empty:,} without objects"
 
 

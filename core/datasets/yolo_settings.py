@@ -1,17 +1,19 @@
 """What describes a YOLO set: Ultralytics' YAML file, Darknet's .data file, and lists of names."""
 
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
 from ..errors import DataError
-from .files import FileFinder, folded, read_lines, read_text
+from .files import FileFinder, folded, read_bytes, read_lines, read_text
 from .splits import split_named
 
 SETTINGS_SUFFIXES = (".yaml", ".yml", ".data")
 _NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
 _NOTHING = ("", "null", "~", "none")
+_KEY = re.compile(rb"^[^\w\s#]*(\w+)[^\w\n]*[:=]", re.MULTILINE)
 _MOST_CLASSES = 10_000
 
 
@@ -70,11 +72,9 @@ def _listed_names(folder: Path, finder: FileFinder) -> tuple[str, ...]:
 
 
 def _describes_a_set(path: Path) -> bool:
-    try:
-        keys = {key.strip() for key in _entries(path)}
-    except DataError:
-        return False
-    return "names" in keys or {"train", "nc"} <= keys
+    """By its text, so that a damaged file is reported and not passed over."""
+    keys = set(_KEY.findall(read_bytes(path).replace(b"\0", b"")))
+    return b"names" in keys or {b"train", b"nc"} <= keys
 
 
 def _entries(path: Path) -> dict[str, Any]:
