@@ -6,6 +6,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from scipy.stats import binomtest
+from shapes import draw_patches
 
 import passerby
 from passerby import DataError, OptionError
@@ -142,6 +143,18 @@ def test_the_library_counts_short_objects_and_draws_them_as_misses(shapes, shape
     assert report["below_min_height"] == {"min_height": 40, "objects": short, "of": len(heights)}
     with Image.open(sheet) as picture:
         assert (np.asarray(picture) == (0, 230, 118)).all(axis=2).any()
+
+
+def test_the_library_trains_and_evaluates_a_classifier(tmp_path, caplog):
+    (draw_patches(tmp_path / "set" / "train", 10, 0) / "ring" / "bad.png").write_text("no image")
+    unseen, out = draw_patches(tmp_path / "set" / "test", 2, 1), tmp_path / "kinds.safetensors"
+    (unseen / "ring" / "0.png").rename(unseen / "cross" / "ring.png")
+    assert passerby.train(tmp_path / "set", out=out, seed=1).name == "kinds"
+    assert "bad.png" in caplog.text
+    report = passerby.evaluate(out, tmp_path / "set", mistakes=tmp_path / "wrong.png")
+    assert (report["accuracy"], report["accuracy_interval"]) == (0.75, interval(0.75, 4))
+    with Image.open(tmp_path / "wrong.png") as sheet:
+        assert 192 < sheet.height < 2 * 192  # one row of tiles
 
 
 @pytest.mark.parametrize("option", [{"protocol": "voc"}, {"plot": "a.txt"}, {"min_confidence": 1}])
