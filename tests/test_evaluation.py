@@ -17,7 +17,7 @@ from passerby.evaluation.mistakes import worst_mistakes
 from passerby.evaluation.reports import Classified
 from passerby.evaluation.running import from_results
 from passerby.evaluation.thresholds import interval
-from passerby.training.calibration import fit_sigmoid
+from passerby.training.detector.calibration import fit_sigmoid
 
 
 def report_of(truth, results, **options):
