@@ -140,7 +140,11 @@ def test_the_library_counts_short_objects_and_draws_them_as_misses(shapes, shape
     sheet = tmp_path / "new" / "sheet.png"
     report = passerby.evaluate(passerby.load(shapes_model), shapes, min_height=40, mistakes=sheet)
     short = sum(height < 40 for height in heights)
-    assert report["below_min_height"] == {"min_height": 40, "objects": short, "of": len(heights)}
+    assert report["below_min_height"] == {
+        "min_height": {"cross": 40, "ring": 40},
+        "objects": short,
+        "of": len(heights),
+    }
     with Image.open(sheet) as picture:
         assert (np.asarray(picture) == (0, 230, 118)).all(axis=2).any()
 

@@ -72,9 +72,12 @@ def evaluate(
     # This is about the search, so saved detections give the same figures without it.
     if short := report.pop("below_min_height", None):
         advice = ": lower it with --min-height" if short["objects"] else ""
+        heights = ", ".join(
+            f"{label} {height:g} px" for label, height in short["min_height"].items()
+        )
         print(
-            f"{short['objects']:,} of {short['of']:,} objects are below the min_height of "
-            f"{short['min_height']:g} px{advice}",
+            f"{short['objects']:,} of {short['of']:,} objects are below min_height "
+            f"({heights}){advice}",
             file=sys.stderr,
         )
     print(json.dumps(report, indent=2))

@@ -75,7 +75,12 @@ def evaluate(
             results = run_detector(detector, dataset.scenes, progress, **options)
             found = by_label(results, detector.labels, "confidence")
             found = {label: found[name] for label, name in names.items()}
-            extra["below_min_height"] = _below_min_height(dataset, list(found), results)
+            own = {
+                each.label: options.get("min_height") or each.min_height
+                for each in detector.classes
+            }
+            heights = {label: own[name] for label, name in names.items()}
+            extra["below_min_height"] = _below_min_height(dataset, heights, results)
         if save_to:
             save_results(save_to, dataset, found)
         return _of_detections(dataset, found, protocol, plot, mistakes) | extra
@@ -100,16 +105,16 @@ def _loaded(kind: type[Kind], model: Detector | Classifier | Location) -> Kind:
 
 
 def _below_min_height(
-    dataset: Dataset, labels: list[str], results: Sequence[Detections]
+    dataset: Dataset, heights: dict[str, float], results: Sequence[Detections]
 ) -> dict[str, Any]:
-    """How many objects are shorter than anything that was searched for in their image."""
-    class_ids = [dataset.labels.index(label) for label in labels]
+    """How many objects are shorter than their class's height, which a large image may raise."""
     short = [
-        scene.boxes[np.isin(scene.classes, class_ids) & ~scene.ignored, 3] < result.min_height
+        scene.objects(dataset.labels.index(label))[:, 3] < max(height, result.min_height)
         for scene, result in zip(dataset.scenes, results, strict=True)
+        for label, height in heights.items()
     ]
     return {
-        "min_height": min(result.min_height for result in results),
+        "min_height": heights,
         "objects": int(np.concatenate(short).sum()),
         "of": sum(map(len, short)),
     }
