@@ -16,17 +16,26 @@ from .loading import bundled_models, load
 
 if TYPE_CHECKING:
     from .evaluation.entry import evaluate
+    from .tracking.camera import Camera
+    from .tracking.events import Event
     from .training.entry import train
 
 # Imported on first use, so that detecting and serving never load the trainer or its libraries.
-_ON_DEMAND = {"evaluate": ".evaluation.entry", "train": ".training.entry"}
+_ON_DEMAND = {
+    "Camera": ".tracking.camera",
+    "Event": ".tracking.events",
+    "evaluate": ".evaluation.entry",
+    "train": ".training.entry",
+}
 
 __all__ = [
+    "Camera",
     "Classification",
     "Classifier",
     "DataError",
     "Detections",
     "Detector",
+    "Event",
     "ImageError",
     "ModelError",
     "OptionError",

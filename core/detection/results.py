@@ -22,6 +22,7 @@ class Detections:
     image_size: tuple[int, int]  # width, height
     min_height: float  # the shortest height that was searched for
     notice: str | None = None  # says so if the work limit raised the default `min_height`
+    track_id: np.ndarray | None = None  # from a `Camera`
 
     def __len__(self) -> int:
         return len(self.score)
@@ -34,6 +35,7 @@ class Detections:
             confidence=self.confidence[rows],
             score=self.score[rows],
             class_id=self.class_id[rows],
+            track_id=None if self.track_id is None else self.track_id[rows],
         )
 
     def __iter__(self) -> Iterator["Detections"]:

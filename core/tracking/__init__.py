@@ -1,0 +1,1 @@
+"""From the frames of a fixed camera to tracks and events."""
