@@ -9,7 +9,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from ..errors import PasserbyError
-from .frames import Frame, orientation_of
+from .frames import ROUNDING, Frame, orientation_of, period_of
 from .packets import steps
 
 _DEFAULT_RATE = 25
@@ -40,19 +40,26 @@ def picture_stream(container: InputContainer) -> av.VideoStream:
     return max(known, key=lambda s: s.codec_context.width * s.codec_context.height)
 
 
-def decode(container: InputContainer, promised_seconds: float = 0) -> Iterator[Frame | Gap]:
+def decode(
+    container: InputContainer, promised_seconds: float = 0, fps: float | None = None
+) -> Iterator[Frame | Gap]:
     """Every frame that can be decoded, until the source ends or breaks.
 
     A gap comes before the first sound frame after it. A source whose streams all end well before
-    `promised_seconds` is cut short.
+    `promised_seconds` is cut short. With `fps`, frames that `sample` would drop are left out where
+    that saves their decoding.
     """
     stream = picture_stream(container)
-    clock, damage, decoder = _Clock(stream), _Damage(), stream.codec_context
+    clock, damage, decoder = _Clock(stream), _Damage(1 / fps if fps else 0), stream.codec_context
     # A container's pixel aspect overrules the codec's, which may change midway.
     stated = stream.sample_aspect_ratio
     overruling = stated if stated != decoder.sample_aspect_ratio else None
     index, orientation, reached, unread = 0, 1, 0.0, len(stream.index_entries)
-    for packet, pictures, failed, complained in steps(container, stream):
+
+    def is_wanted(packet: av.Packet) -> bool:
+        return not (fps and index) or clock.opens_period(packet.pts, fps)
+
+    for packet, pictures, failed, complained in steps(container, stream, is_wanted):
         # A recording may well begin between key frames, which the decoder complains of.
         if failed or (complained and index):
             damage.expect(packet.pts if packet else math.inf, index)
@@ -93,6 +100,13 @@ class _Clock:
     def start(self, stamp: int | None) -> None:
         self._origin = (stamp or 0) * self._unit
 
+    def opens_period(self, stamp: int | None, fps: float) -> bool:
+        """Whether this may be the first frame of its 1 / `fps` seconds."""
+        if stamp is None:
+            return True
+        time = stamp * self._unit - self._origin
+        return period_of(time, fps) != period_of(time - self.duration - ROUNDING, fps)
+
     def tick(self, stored: av.VideoFrame) -> tuple[float, float]:
         """The next frame's time and duration."""
         stamp, due = stored.best_effort_timestamp, max(self._last + self.duration, 0.0)
@@ -107,7 +121,8 @@ class _Clock:
 class _Damage:
     """Places damage among the frames: it shows in packets, which come earlier and out of order."""
 
-    def __init__(self) -> None:
+    def __init__(self, left_out: float) -> None:
+        self._left_out = left_out  # seconds that may be missing on purpose
         self.expected: list[tuple[float, int]] = []  # stamps, and the index they are due by
         self.ongoing = self.reported = False
         self.sound_until = 0.0
@@ -125,7 +140,7 @@ class _Damage:
         stored, stamp = frame.stored, frame.stored.pts or 0
         later = [(at, due) for at, due in self.expected if at > stamp and due > frame.index]
         spoilt = stored.is_corrupt or any(at == stamp for at, _ in self.expected)
-        late = frame.time - self.sound_until > frame.duration / 2
+        late = frame.time - self.sound_until > frame.duration / 2 + self._left_out
         self.ongoing |= spoilt or len(later) < len(self.expected)
         self.ongoing |= late and frame.index <= self._suspect_until
         self.expected = later

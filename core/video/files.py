@@ -11,24 +11,28 @@ from av.container import InputContainer
 from .decoding import Gap, VideoError, decode, picture_stream
 from .frames import Frame
 from .packets import complains, hearing_errors
+from .sampling import sample
 
 _SAMPLED_PACKETS = 50
 _RESYNCING = "matroska,webm", "flv"  # readers that skip to the next sound packet without a trace
 
 
-def read_video(path: Path) -> Iterator[Frame | Gap]:
-    """A file's frames and gaps, in order. Raises `VideoError` if it has no frame at all."""
+def read_video(path: Path, fps: float | None = None) -> Iterator[Frame | Gap]:
+    """A file's frames and gaps, in order. Raises `VideoError` if it has no frame at all.
+
+    With `fps` it gives what `sample` would, but sooner, and `index` skips what was not decoded.
+    """
     with ExitStack() as stack:
         with hearing_errors() as errors:  # opening reads the first seconds
-            container = stack.enter_context(_opened(path))
+            container = stack.enter_context(open_file(path))
         if container.format.name in _RESYNCING and complains(errors, container.format.name):
             yield Gap(0, "the video is damaged near its start")
-        yield from decode(container, _promised_seconds(container))
+        yield from sample(decode(container, _promised_seconds(container), fps), fps)
 
 
 def count_frames(path: Path, fps: float | None = None) -> int:
     """A quick estimate of the frames that `sample` keeps. Raises `VideoError` if it is no video."""
-    with _opened(path) as container:
+    with open_file(path) as container:
         stream = picture_stream(container)
         rate = float(stream.average_rate or stream.guessed_rate or 1)
         count = stream.frames or (container.duration or 0) / av.time_base * rate
@@ -39,7 +43,8 @@ def count_frames(path: Path, fps: float | None = None) -> int:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[InputContainer]:
+def open_file(path: Path) -> Iterator[InputContainer]:
+    """Failures raise `VideoError`, also while the block reads."""
     # FFmpeg gets neither the name nor any protocol, so a playlist can open no file or URL.
     closed_off = {"protocol_whitelist": "none"}
     try:

@@ -1,5 +1,6 @@
 """A decoded frame, and how a player would show it."""
 
+import math
 import threading
 from dataclasses import dataclass
 
@@ -19,6 +20,7 @@ _ORIENTATIONS = {
     (0, -1, -1, 0): 7,
     (0, -1, 1, 0): 8,
 }
+ROUNDING = 0.001  # many containers store whole milliseconds
 _MOST_STRETCH = 8  # a pixel aspect beyond this is a damaged header
 _KNOWN_MATRICES = {*range(8), 9}  # of H.273. FFmpeg refuses others; a guess keeps the brightness
 
@@ -53,6 +55,10 @@ class Frame:
             self.stored, width, format="rgb24", src_colorspace=matrix, threads=1
         )
         return upright(converted.to_ndarray(), self.orientation)
+
+
+def period_of(time: float, fps: float) -> int:
+    return math.floor((time + ROUNDING) * fps)
 
 
 def orientation_of(stored: av.VideoFrame) -> int:

@@ -2,9 +2,9 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import av
 from av.container import InputContainer
@@ -23,9 +23,15 @@ class Step(NamedTuple):
     complained: bool  # FFmpeg logged an error
 
 
-def steps(container: InputContainer, stream: av.VideoStream) -> Iterator[Step]:
-    """Read on past damage, until the source ends or breaks."""
+def steps(
+    container: InputContainer, stream: av.VideoStream, is_wanted: Callable[[av.Packet], bool]
+) -> Iterator[Step]:
+    """Read on past damage, until the source ends or breaks.
+
+    A packet that is not wanted is decoded only if others are built on it.
+    """
     decoder = stream.codec_context
+    needless: Literal["ALL", "NONREF"] = "ALL" if decoder.codec.intra_only else "NONREF"
     # With threads, errors come late or not at all, and damage is patched differently each time.
     decoder.thread_count = 1
     packets = _packets(container)
@@ -35,6 +41,7 @@ def steps(container: InputContainer, stream: av.VideoStream) -> Iterator[Step]:
             packet, failed = next(packets)
             try:
                 if packet is None or packet.stream_index == stream.index:
+                    decoder.skip_frame = needless if packet and not is_wanted(packet) else "DEFAULT"
                     pictures = decoder.decode(packet)
             except av.FFmpegError:
                 failed = True
@@ -76,6 +83,8 @@ def _packets(container: InputContainer) -> Iterator[tuple[av.Packet | None, bool
 
 @cache
 def _turn_log_on() -> None:
-    logging.getLogger("libav").addHandler(logging.NullHandler())
+    log = logging.getLogger("libav")
+    log.addHandler(logging.NullHandler())
+    log.propagate = False  # FFmpeg's messages may quote a URL with its password
     av.logging.set_level(av.logging.ERROR)
     av.logging.set_skip_repeated(False)

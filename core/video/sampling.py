@@ -1,12 +1,9 @@
 """Choosing frames by their time."""
 
-import math
 from collections.abc import Iterable, Iterator
 
 from .decoding import Gap
-from .frames import Frame
-
-_ROUNDING = 0.001  # many containers store whole milliseconds
+from .frames import Frame, period_of
 
 
 def sample(video: Iterable[Frame | Gap], fps: float | None) -> Iterator[Frame | Gap]:
@@ -18,7 +15,7 @@ def sample(video: Iterable[Frame | Gap], fps: float | None) -> Iterator[Frame | 
     for each in video:
         if fps is None or isinstance(each, Gap):
             yield each
-        elif (period := math.floor((each.time + _ROUNDING) * fps)) != last_period or not chosen:
+        elif (period := period_of(each.time, fps)) != last_period or not chosen:
             chosen, last_period = each, period
             yield each
         else:

@@ -1,0 +1,56 @@
+"""Connecting to network cameras and webcams. No error repeats a URL, which may hold a password."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import av
+from av.container import InputContainer
+
+from .decoding import VideoError
+
+SCHEMES = "rtsp", "rtsps", "http", "https", "rtmp", "rtmps"
+
+_OPEN_SECONDS, _STALL_SECONDS = 10, 5
+_NETWORK = {
+    # What a server sends can open no file, nor be a playlist of further URLs.
+    "protocol_whitelist": "tcp,tls,udp,rtp,srtp,http,https,httpproxy,rtmp,rtmps",
+    "format_whitelist": "rtsp,mpjpeg,mjpeg,jpeg_pipe,flv,live_flv,mpegts,mp4,h264,hevc",
+    "rtsp_transport": "tcp",  # UDP loses packets, and does not pass a container's NAT
+    "allowed_media_types": "video",
+    "analyzeduration": "200000",  # microseconds
+    "fpsprobesize": "0",
+}
+_WEBCAMS = {"darwin": ("avfoundation", "{}"), "win32": ("dshow", "video={}")}
+_REMEDIES = {
+    av.HTTPUnauthorizedError: "the camera refuses the user name or password",
+    av.HTTPNotFoundError: "the camera has no stream at this path",
+    av.ExitError: "the camera sends nothing",
+}
+
+
+@contextmanager
+def open_stream(url: str, options: Mapping[str, str]) -> Iterator[InputContainer]:
+    """Failures raise `VideoError`, also while the block reads. `options` are FFmpeg's."""
+    with _connected(url, None, _NETWORK | dict(options)) as container:
+        if container.duration:
+            raise VideoError("this is a recording, not a live stream: download it first")
+        yield container
+
+
+@contextmanager
+def open_webcam(device: str, options: Mapping[str, str]) -> Iterator[InputContainer]:
+    """As `open_stream`. `device` is a number, or what the system calls it."""
+    kind, pattern = _WEBCAMS.get(sys.platform, ("v4l2", "/dev/video{}" * device.isdigit() or "{}"))
+    with _connected(pattern.format(device), kind, dict(options)) as container:
+        yield container
+
+
+@contextmanager
+def _connected(name: str, kind: str | None, options: dict[str, str]) -> Iterator[InputContainer]:
+    patience = _OPEN_SECONDS, _STALL_SECONDS
+    try:
+        with av.open(name, "r", kind, container_options=options, timeout=patience) as container:
+            yield container
+    except av.FFmpegError as error:
+        raise VideoError(_REMEDIES.get(type(error), error.strerror)) from None
