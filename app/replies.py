@@ -1,11 +1,17 @@
 """The JSON that the service and the command line answer with."""
 
-from typing import Self
+import json
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from passerby import Classification, Detections
+
+
+def optional(description: str) -> Any:
+    """A field that is left out where it does not apply."""
+    return Field(None, description=description, exclude_if=lambda value: value is None)
 
 
 class ImageSize(BaseModel):
@@ -21,12 +27,54 @@ class Box(BaseModel):
     width: float
     height: float
 
+    @classmethod
+    def of(cls, *xyxy: float) -> Self:
+        x, y, right, bottom = np.round(xyxy, 2).tolist()
+        return cls(x=x, y=y, width=round(right - x, 2), height=round(bottom - y, 2))
+
 
 class Detection(BaseModel):
     label: str
     confidence: float = Field(description="A calibrated probability.")
     score: float = Field(description="The model's raw output.")
     box: Box
+    track_id: int | None = optional("In a camera's frames: the same for as long as the visit.")
+
+    @classmethod
+    def all_of(cls, found: Detections) -> list[Self]:
+        ids = np.full(len(found), None) if found.track_id is None else found.track_id
+        columns = found.class_id, found.confidence.round(6), found.score.round(4), found.xyxy, ids
+        return [
+            cls(
+                label=found.labels[class_id],
+                confidence=confidence,
+                score=score,
+                box=Box.of(*xyxy),
+                track_id=track_id,
+            )
+            for class_id, confidence, score, xyxy, track_id in zip(
+                *(column.tolist() for column in columns), strict=True
+            )
+        ]
+
+
+class CameraEvent(BaseModel):
+    event: Literal["start", "end", "enter", "leave", "cross"]
+    camera: str
+    track_id: int
+    label: str
+    time: float = Field(description="Seconds from the start of the recording or the watch.")
+    confidence: float
+    box: Box
+    zone: str | None = optional("Of enter and leave.")
+    line: str | None = optional("Of cross.")
+    direction: str | None = optional("Of cross: left, right, up or down.")
+    file: str | None = optional("The recording.")
+    timestamp: str | None = optional("Of a live camera: the time in UTC, as in ISO 8601.")
+    snapshot: str | None = optional("Of end: the file with the visit's best picture.")
+
+    def line_of_json(self) -> str:
+        return json.dumps(self.model_dump())
 
 
 class DetectReply(BaseModel):
@@ -34,33 +82,16 @@ class DetectReply(BaseModel):
     image: ImageSize
     min_height: float = Field(description="The shortest height that was searched for.")
     detections: list[Detection] = Field(description="Best first.")
-    notice: str | None = Field(
-        None,
-        description="Present if the work limit raised the default min_height.",
-        exclude_if=lambda notice: notice is None,
-    )
+    notice: str | None = optional("Present if the work limit raised the default min_height.")
 
     @classmethod
     def of(cls, model: str, found: Detections) -> Self:
-        corners = found.xyxy.round(2)
-        columns = found.class_id, found.confidence.round(6), found.score.round(4), corners
-        detections = [
-            Detection(
-                label=found.labels[class_id],
-                confidence=confidence,
-                score=score,
-                box=Box(x=x, y=y, width=round(right - x, 2), height=round(bottom - y, 2)),
-            )
-            for class_id, confidence, score, (x, y, right, bottom) in zip(
-                *(column.tolist() for column in columns), strict=True
-            )
-        ]
         size = ImageSize(width=found.image_size[0], height=found.image_size[1])
         return cls(
             model=model,
             image=size,
             min_height=found.min_height,
-            detections=detections,
+            detections=Detection.all_of(found),
             notice=found.notice,
         )
 

@@ -18,7 +18,8 @@ def moving_bar(count, size=(64, 48)):
 def write_clip(path, pictures, codec="libx264", rate=25, *, ticks=None, sound=0, **settings):
     """`ticks` count frames of 1 / rate seconds, and `sound` is in seconds."""
     with av.open(str(path), "w", settings.get("format"), settings.get("options")) as container:
-        stream = container.add_stream(codec, rate, {"g": "20", "qmax": "8", "threads": "1"})
+        encoder = {"g": "20", "qmax": "8", "threads": "1"} | settings.get("encoder", {})
+        stream = container.add_stream(codec, rate, encoder)
         stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         if "aspect" in settings:
             stream.codec_context.sample_aspect_ratio = settings["aspect"]

@@ -1,13 +1,18 @@
 import os
+import shutil
+from itertools import islice
 from pathlib import Path
 
 import pytest
+from clips import write_clip
 from hypothesis import settings
 from running import serving
 from shapes import draw_scenes, write_coco
+from streaming import Broker, RtspServer
 
 import passerby
 from passerby.training.entry import read_all, train
+from passerby.video import read_video
 
 SHARED = Path(os.environ.get("PASSERBY_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 QUICK = {
@@ -72,6 +77,32 @@ def photo(photos, person):
         if 2 <= len(found) <= 4 and found.confidence.min() > 0.9:
             return path
     pytest.fail("no photo has two to four clear people")
+
+
+@pytest.fixture(scope="session")
+def walkers(data, tmp_path_factory):
+    """Four seconds of people who cross a yard, encoded as a network camera would."""
+    pictures = (frame.rgb() for frame in islice(read_video(data / "cameras" / "pets.mp4"), 20))
+    encoder = {"bf": "0", "g": "5", "qmax": "30", "preset": "ultrafast"}
+    path = tmp_path_factory.mktemp("walkers") / "walkers.mp4"
+    return write_clip(path, pictures, rate=5, encoder=encoder)
+
+
+def _running(daemon):
+    if not shutil.which(daemon.command[0]):
+        pytest.skip(f"needs {daemon.command[0]} on the PATH")
+    with daemon:
+        yield daemon
+
+
+@pytest.fixture
+def rtsp(tmp_path):
+    yield from _running(RtspServer(tmp_path))
+
+
+@pytest.fixture
+def broker(tmp_path):
+    yield from _running(Broker(tmp_path))
 
 
 @pytest.fixture(scope="session")

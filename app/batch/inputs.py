@@ -94,6 +94,13 @@ def find_inputs(paths: Sequence[Path], fps: float | None, drawn: Path | None = N
     return Inputs(paths, fps, list(sources.values()), passed_over)
 
 
+def relative_paths(sources: Sequence[Source]) -> list[Path]:
+    """Each one's path from the deepest folder that holds them all."""
+    whole = [Path(os.path.abspath(s.path)) for s in sources]  # noqa: PTH100 (keeps links' names)
+    root = os.path.commonpath([path.parent for path in whole])
+    return [path.relative_to(root) for path in whole]
+
+
 def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))  # `resolve` raises on a loop of links
 

@@ -1,7 +1,7 @@
 """Writing a job's annotated images and videos."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from passerby.video import write_video
 
 from ..drawing import annotate, encode
 from ..replies import DetectReply
-from .inputs import Item, Source
+from .inputs import Item, Source, relative_paths
 from .provenance import is_sealed, refuse_foreign, sealing
 
 _KEPT_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
@@ -24,22 +24,12 @@ class Pictures:
         self, folder: Path, sources: Sequence[Source], detector: Detector, patch_map: bool
     ) -> None:
         self.folder, self.patch_map, self._detector = folder, patch_map, detector
-        whole = [Path(os.path.abspath(s.path)) for s in sources]  # noqa: PTH100 (keeps links' names)
-        root = os.path.commonpath([path.parent for path in whole])
         self.targets = {
-            source: folder / _drawn_name(path.relative_to(root), source)
-            for source, path in zip(sources, whole, strict=True)
+            source: folder / _drawn_name(path, source)
+            for source, path in zip(sources, relative_paths(sources), strict=True)
             if not source.error
         }
-        inputs = {_identity(source.path) for source in sources}
-        for target in self.targets.values():
-            if _identity(target) in inputs:
-                raise OptionError(
-                    f"--draw would overwrite the input {target}: choose another folder"
-                )
-            refuse_foreign(target, is_sealed)
-        if len(set(self.targets.values())) < len(self.targets):
-            raise OptionError("--draw: two inputs would get the same name; draw them separately")
+        refuse_overwriting(self.targets.values(), sources)
 
     @contextmanager
     def drawing(self, source: Source) -> Iterator[Callable[[Item, DetectReply], None]]:
@@ -61,6 +51,17 @@ class Pictures:
 
         with ExitStack() as video:
             yield draw
+
+
+def refuse_overwriting(targets: Collection[Path], sources: Sequence[Source]) -> None:
+    """Pass if drawing to `targets` loses nothing."""
+    inputs = {_identity(source.path) for source in sources}
+    for target in targets:
+        if _identity(target) in inputs:
+            raise OptionError(f"--draw would overwrite the input {target}: choose another folder")
+        refuse_foreign(target, is_sealed)
+    if len(set(targets)) < len(targets):
+        raise OptionError("--draw: two inputs would get the same name; draw them separately")
 
 
 def _drawn_name(path: Path, source: Source) -> Path:

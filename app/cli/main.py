@@ -12,7 +12,7 @@ import typer
 
 from passerby import PasserbyError
 
-from . import applying, evaluating, inspecting, serving, training
+from . import applying, evaluating, inspecting, serving, training, watching
 
 app = typer.Typer(
     help="Find people in images on a plain CPU, or learn an object of your own.",
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 for command in (
     serving.serve,
+    watching.watch,
     applying.detect,
     applying.classify,
     inspecting.inspect,

@@ -16,23 +16,29 @@ _NETWORK = {
     # What a server sends can open no file, nor be a playlist of further URLs.
     "protocol_whitelist": "tcp,tls,udp,rtp,srtp,http,https,httpproxy,rtmp,rtmps",
     "format_whitelist": "rtsp,mpjpeg,mjpeg,jpeg_pipe,flv,live_flv,mpegts,mp4,h264,hevc",
-    "rtsp_transport": "tcp",  # UDP loses packets, and does not pass a container's NAT
-    "allowed_media_types": "video",
     "analyzeduration": "200000",  # microseconds
     "fpsprobesize": "0",
 }
+# UDP loses packets, and does not pass a container's NAT.
+_RTSP = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
 _WEBCAMS = {"darwin": ("avfoundation", "{}"), "win32": ("dshow", "video={}")}
+_UNKNOWN_KIND = "the camera's answer is cut off, or is no RTSP or MJPEG stream"
+_SILENT = "the camera sends nothing"
 _REMEDIES = {
     av.HTTPUnauthorizedError: "the camera refuses the user name or password",
     av.HTTPNotFoundError: "the camera has no stream at this path",
-    av.ExitError: "the camera sends nothing",
+    av.InvalidDataError: _UNKNOWN_KIND,
+    av.ArgumentError: _UNKNOWN_KIND,
+    av.ExitError: _SILENT,
+    av.TimeoutError: _SILENT,
 }
 
 
 @contextmanager
 def open_stream(url: str, options: Mapping[str, str]) -> Iterator[InputContainer]:
     """Failures raise `VideoError`, also while the block reads. `options` are FFmpeg's."""
-    with _connected(url, None, _NETWORK | dict(options)) as container:
+    defaults = _NETWORK | _RTSP if url.startswith("rtsp") else _NETWORK
+    with _connected(url, None, defaults | dict(options)) as container:
         if container.duration:
             raise VideoError("this is a recording, not a live stream: download it first")
         yield container

@@ -1,0 +1,1 @@
+"""Cameras at work: their settings, the one runner, and where events go."""
