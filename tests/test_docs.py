@@ -13,6 +13,7 @@ from clips import write_clip
 from running import COMMAND
 from shapes import draw_patches
 
+from passerby.app.cameras.config import CamerasFile
 from passerby.app.settings import Settings
 from passerby.training.detector.recipe import DetectorRecipe
 from passerby.training.entry import merged
@@ -61,8 +62,11 @@ def test_shell_examples(page, desk, server):
 
 
 @pages_with("toml")
-def test_recipes(page):
+def test_recipes_and_cameras(page):
     for code in examples(page, "toml"):
+        if "cameras" in tomllib.loads(code):
+            assert CamerasFile.parse(tomllib.loads(code)).cameras
+            continue
         recipe = DetectorRecipe.parse(merged(DetectorRecipe().model_dump(), tomllib.loads(code)))
         assert recipe != DetectorRecipe()
 

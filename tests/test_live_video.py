@@ -26,6 +26,8 @@ def web_camera(content_type, parts, status=200):
         def do_GET(self):
             self.send_response(status)
             self.send_header("Content-Type", content_type)
+            if "multipart" not in content_type:
+                self.send_header("Content-Length", str(len(parts[0])))
             self.end_headers()
             with suppress(OSError):
                 self.wfile.writelines(parts)

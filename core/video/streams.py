@@ -22,15 +22,11 @@ _NETWORK = {
 # UDP loses packets, and does not pass a container's NAT.
 _RTSP = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
 _WEBCAMS = {"darwin": ("avfoundation", "{}"), "win32": ("dshow", "video={}")}
-_UNKNOWN_KIND = "the camera's answer is cut off, or is no RTSP or MJPEG stream"
-_SILENT = "the camera sends nothing"
-_REMEDIES = {
+_CAUSES = {
     av.HTTPUnauthorizedError: "the camera refuses the user name or password",
     av.HTTPNotFoundError: "the camera has no stream at this path",
-    av.InvalidDataError: _UNKNOWN_KIND,
-    av.ArgumentError: _UNKNOWN_KIND,
-    av.ExitError: _SILENT,
-    av.TimeoutError: _SILENT,
+    ValueError: "the camera's answer is missing, or is no RTSP or MJPEG stream",
+    TimeoutError: "the camera sends nothing",
 }
 
 
@@ -59,4 +55,5 @@ def _connected(name: str, kind: str | None, options: dict[str, str]) -> Iterator
         with av.open(name, "r", kind, container_options=options, timeout=patience) as container:
             yield container
     except av.FFmpegError as error:
-        raise VideoError(_REMEDIES.get(type(error), error.strerror)) from None
+        causes = (cause for each, cause in _CAUSES.items() if isinstance(error, each))
+        raise VideoError(next(causes, error.strerror)) from None
