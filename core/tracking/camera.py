@@ -1,75 +1,159 @@
 """A fixed camera: from its frames to tracks and events."""
 
-from dataclasses import replace
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
-from ..boxes import from_xyxy, ious
 from ..detection.detector import Detector
 from ..detection.options import DetectOptions
+from ..detection.planning import MAX_SCANNED_MEGAPIXELS, plan
 from ..detection.results import Detections
+from ..errors import ModelError, OptionError
 from ..images import ChannelOrder, ImageLike
+from ..roi import clipped
 from ..video import Frame
 from .events import Event, Visit
-from .layout import Layout, feet_of
+from .layout import Coverage, Layout
+from .matching import predecessor
+from .pixels import Pixels, open_pixels
+from .tracker import Tracker
 
-PATIENCE = 2.0  # seconds
+Points = Sequence[Sequence[float]] | np.ndarray
+
+_LONGEST_GAP = 3.0  # seconds; a longer step may as well be a clock that was set
 
 
 class Camera:
-    """Follows the objects in one camera's frames."""
+    """Follows the objects in one fixed camera's frames. One thread may use it at a time.
+
+    `zones` and `excluded` are polygons and `lines` are pairs of points. Like `roi`, they are in
+    pixels of the first frame, and stretch with the picture if its size changes. The other options
+    are those of `Detector.detect`.
+    """
 
     def __init__(
         self,
         detector: Detector,
         *,
-        zones: Any = None,
-        excluded: Any = None,
-        lines: Any = None,
+        zones: Mapping[str, Points] | None = None,
+        excluded: Sequence[Points] | None = None,
+        lines: Mapping[str, Points] | None = None,
         threads: int | None = 1,
+        max_scanned_megapixels: float = MAX_SCANNED_MEGAPIXELS,
         **options: Any,
     ) -> None:
+        if not isinstance(detector, Detector):
+            raise ModelError('a camera needs a detector, such as passerby.load("person")')
+        if threads is not None and not (isinstance(threads, int | np.integer) and threads > 0):
+            raise OptionError(f"threads: expected a whole number above 0, not {threads!r}")
         drawn = {"zones": zones, "excluded": excluded, "lines": lines}
-        self.layout = Layout.parse({key: each for key, each in drawn.items() if each is not None})
-        DetectOptions.parse(options)
-        self.detector, self._options = detector, options | {"threads": threads}
-        self.events: list[Event] = []
-        self._visits: list[Visit] = []
-        self._count, self._time = 0, 0.0
+        self._drawn = Layout.parse({key: each for key, each in drawn.items() if each is not None})
+        self._asked = DetectOptions.parse(options)
+        if self._asked.exhaustive:
+            raise OptionError("exhaustive: a camera always uses the cascade; leave it out")
+        plan(detector.classes, self._asked, (1, 1))  # refuses unknown labels and views now
+        self.detector, self._threads, self._megapixels = detector, threads, max_scanned_megapixels
+        self.layout = self._drawn  # in pixels of the last frame
+        self.events: list[Event] = []  # those that the last `update` caused
+        self._ids = itertools.count(1)
+        self._tracker: Tracker | None = None
+        self._first_size: tuple[int, int] | None = None
+        # The clock only ever runs forward, whatever the frames' times do.
+        self._time, self._interval, self._clock = math.nan, 0.1, 0.0
 
     def update(
         self, frame: ImageLike | Frame, time: float, channel_order: ChannelOrder = "rgb"
     ) -> Detections:
-        """The tracks in the next frame."""
-        image = frame.rgb() if isinstance(frame, Frame) else frame
-        found = self.detector.detect(image, channel_order=channel_order, **self._options)
-        size, self._time, self.events = found.image_size, time, []
-        found = found[
-            [k for k, b in enumerate(found.xyxy) if not self.layout.excludes(feet_of(b, size))]
-        ]
-        last = np.array([visit.latest.xyxy for visit in self._visits]).reshape(-1, 4)
-        overlap = ious(from_xyxy(found.xyxy), from_xyxy(last))
-        pairs = zip(*linear_sum_assignment(overlap, maximize=True), strict=True)
-        known, ids = {i: self._visits[j] for i, j in pairs if overlap[i, j] > 0.1}, []
-        for k, box in enumerate(found.xyxy.tolist()):
-            self._count += k not in known
-            ids.append(known[k].latest.track_id if k in known else self._count)
-            label = found.labels[found.class_id[k]]
-            start = Event("start", ids[-1], label, time, float(found.confidence[k]), tuple(box))
-            if k not in known:
-                known[k] = Visit(start)
-                self._visits.append(known[k])
-                self.events.append(start)
-            known[k].latest = start
-            self.events += known[k].step(self.layout, feet_of(box, size), box[3] - box[1], time)
-        for visit in [v for v in self._visits if abs(time - v.latest.time) > PATIENCE]:
-            self._visits.remove(visit)
-            self.events += visit.end(time)
-        return replace(found, track_id=np.array(ids, int))
+        """The confirmed tracks in the next frame, whose `time` is in seconds.
+
+        `frame` is anything that `detect` takes, or a frame from `passerby.video`.
+        """
+        if not (isinstance(time, Real) and math.isfinite(time)):
+            raise OptionError(f"time: expected a number of seconds, not {time!r}")
+        self.events, step = [], float(time) - self._time
+        interval = step if 0 < step <= _LONGEST_GAP else min(self._interval, 0.5)
+        clock = self._clock + interval
+        with open_pixels(frame, channel_order) as pixels:
+            tracker = self._tracker
+            if tracker is None or pixels.size != tracker.coverage.size:
+                tracker = self._fitted(pixels)
+            looked = tracker.look(pixels, clock)
+        self._time, self._interval, self._clock = float(time), interval, clock
+        if looked:
+            self.events = [*self._ends(tracker), *self._starts(tracker), *self._steps(tracker)]
+        return self._detections(tracker)
 
     def finish(self) -> list[Event]:
-        """End the open visits."""
-        visits, self._visits = self._visits, []
-        return [event for visit in visits for event in visit.end(self._time)]
+        """End the open visits. A later frame starts afresh, and no id is used again."""
+        tracks, self._tracker = self._tracker.tracks if self._tracker else [], None
+        return [event for track in tracks if track.visit for event in track.visit.end(self._time)]
+
+    def _fitted(self, pixels: Pixels) -> Tracker:
+        """A tracker for this frame's size, which takes over the confirmed tracks."""
+        first = self._first_size or pixels.size
+        across, down = pixels.size[0] / first[0], pixels.size[1] / first[1]
+        left, top, right, bottom = clipped(self._asked.roi, first)
+        region = left * across, top * down, right * across, bottom * down
+        size = region[2] - region[0], region[3] - region[1]
+        planned = plan(self.detector.classes, self._asked, size, self._megapixels)
+        coverage = Coverage(pixels.size, region, self._drawn.scaled(across, down))
+        tracker = Tracker(
+            self.detector, planned, coverage, pixels, self._asked.min_confidence, self._threads
+        )
+        if self._tracker:
+            tracker.take_over(self._tracker, pixels)
+        self._tracker, self._first_size, self.layout = tracker, first, coverage.layout
+        return tracker
+
+    def _ends(self, tracker: Tracker) -> Iterator[Event]:
+        for track in tracker.remove_gone():
+            if track.visit:
+                yield from track.visit.end(self._time)
+
+    def _starts(self, tracker: Tracker) -> Iterator[Event]:
+        for track in [each for each in tracker.tracks if each.proven and not each.visit]:
+            lost = [each for each in tracker.tracks if each.visit and each.missed]
+            if old := predecessor(track, lost, self._clock):
+                track.visit = old.visit
+                tracker.tracks.remove(old)
+                continue
+            label, box = (
+                self.detector.labels[track.class_id],
+                tracker.coverage.visible(track.last_box),
+            )
+            start = Event("start", next(self._ids), label, self._time, track.confidence, box)
+            track.visit = Visit(start)
+            track.visit.came_from(self.layout, tracker.coverage.feet(track.origin.box))
+            yield start
+
+    def _steps(self, tracker: Tracker) -> Iterator[Event]:
+        for track in tracker.tracks:
+            if track.visit and track.seen == self._clock:
+                box = track.last_box
+                track.visit.see(self._time, track.confidence, tracker.coverage.visible(box))
+                yield from track.visit.step(self.layout, tracker.coverage.feet(box), self._clock)
+
+    def _detections(self, tracker: Tracker) -> Detections:
+        rows = []
+        for track, visit in tracker.shown():
+            box = tracker.coverage.visible(track.moving.ahead(self._clock - tracker.looked))
+            if box[0] < box[2] and box[1] < box[3]:
+                score = self.detector.classes[track.class_id].calibration.scores(track.log_odds)
+                rows.append((track.confidence, score, track.class_id, visit.track_id, *box))
+        table = np.array(sorted(rows, reverse=True)[: self._asked.max_detections]).reshape(-1, 8)
+        class_id, track_id = table[:, 2:4].T.astype(int)
+        return Detections(
+            table[:, 4:],
+            table[:, 0],
+            table[:, 1],
+            class_id,
+            self.detector.labels,
+            tracker.coverage.size,
+            tracker.planned.min_height,
+            tracker.planned.notice,
+            track_id,
+        )

@@ -1,9 +1,10 @@
-"""What a confirmed track does: its visit, the zones that it is in, and the lines that it crosses."""
+"""What a confirmed track does: its visit, the zones that it is in, the lines that it crosses."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from ..roi import Corners
 from .layout import Layout, Point, depth_in
@@ -30,35 +31,52 @@ class Event:
 
 
 class Visit:
-    """One track's events. `latest` is its "start", with the newest time, confidence and box."""
+    """One track's events."""
 
     def __init__(self, start: Event) -> None:
-        self.latest = start
+        self._start, self.track_id = start, start.track_id
+        self._time, self._confidence, self._xyxy = start.time, start.confidence, start.xyxy
         self._zones: list[str] = []
         self._inside_since: dict[str, float] = {}
-        self._gates: dict[str, _Gate] = {}
+        self._gates: dict[str, _Gate] = defaultdict(_Gate)
 
-    def step(self, layout: Layout, feet: Point, height: float, clock: float) -> Iterator[Event]:
-        """The events of a move to `feet`."""
-        margin = MARGIN * height
+    def came_from(self, layout: Layout, feet: Point) -> None:
+        """A line that it crossed before it was confirmed counts too."""
         for name, line in layout.lines.items():
-            if direction := self._gates.setdefault(name, _Gate()).crossed(line, feet, margin):
-                yield replace(self.latest, event="cross", line=name, direction=direction)
+            self._gates[name].crossed(line, feet, self._margin)
+
+    def see(self, time: float, confidence: float, xyxy: Corners) -> None:
+        self._time, self._confidence, self._xyxy = time, confidence, xyxy
+
+    def step(self, layout: Layout, feet: Point, clock: float) -> Iterator[Event]:
+        """The events of a move to `feet`."""
+        margin = self._margin
+        for name, line in layout.lines.items():
+            if direction := self._gates[name].crossed(line, feet, margin):
+                yield self._event("cross", line=name, direction=direction)
         depths = {name: depth_in(polygon, feet) for name, polygon in layout.zones.items()}
         for name in [name for name in self._zones if depths[name] < -margin]:
             self._zones.remove(name)
-            yield replace(self.latest, event="leave", zone=name)
+            yield self._event("leave", zone=name)
         self._inside_since = {
             name: self._inside_since.get(name, clock) for name in depths if depths[name] >= 0
         }
         for name, since in self._inside_since.items():
             if name not in self._zones and (depths[name] > margin or clock - since >= DWELL):
                 self._zones.append(name)
-                yield replace(self.latest, event="enter", zone=name)
+                yield self._event("enter", zone=name)
 
     def end(self, time: float) -> list[Event]:
-        left = [replace(self.latest, event="leave", time=time, zone=name) for name in self._zones]
-        return [*left, replace(self.latest, event="end", time=time)]
+        self._time = time
+        return [*(self._event("leave", zone=name) for name in self._zones), self._event("end")]
+
+    @property
+    def _margin(self) -> float:
+        return MARGIN * (self._xyxy[3] - self._xyxy[1])
+
+    def _event(self, kind: Kind, **details: Any) -> Event:
+        now = {"time": self._time, "confidence": self._confidence, "xyxy": self._xyxy}
+        return replace(self._start, event=kind, **now, **details)
 
 
 class _Gate:

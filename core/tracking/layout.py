@@ -1,13 +1,15 @@
 """The zones, excluded areas and lines that a user draws on a camera's picture."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import cv2
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from ..records import Record, require
+from ..roi import Corners
+from .kalman import Box, corners_of
 
 Point = tuple[float, float]
 
@@ -53,15 +55,29 @@ class Layout(Record):
             lines={name: stretched(line) for name, line in self.lines.items()},
         )
 
-    def excludes(self, feet: Point) -> bool:
-        return any(depth_in(polygon, feet) >= 0 for polygon in self.excluded)
+
+class Coverage(NamedTuple):
+    """What is watched in frames of one size."""
+
+    size: tuple[int, int]
+    region: Corners
+    layout: Layout
+
+    def admits(self, box: Box) -> bool:
+        left, top, right, bottom = self.region
+        if not (left < box[0] < right and top < box[1] < bottom):
+            return False
+        return all(depth_in(polygon, self.feet(box)) < 0 for polygon in self.layout.excluded)
+
+    def visible(self, box: Box) -> Corners:
+        (left, top, right, bottom), most = corners_of(box), self.region
+        return max(left, most[0]), max(top, most[1]), min(right, most[2]), min(bottom, most[3])
+
+    def feet(self, box: Box) -> Point:
+        """The middle of the lower side, kept inside a polygon that is drawn to the frame's edge."""
+        return box[0], min(box[1] + box[3] / 2, self.size[1] - 2)
 
 
 def depth_in(polygon: Sequence[Point], point: Point) -> float:
     """The distance to the outline, negative outside."""
     return cv2.pointPolygonTest(np.array(polygon, np.float32), point, True)
-
-
-def feet_of(xyxy: Sequence[float], size: tuple[int, int]) -> Point:
-    """The middle of a box's lower side, kept inside a polygon that is drawn to the frame's edge."""
-    return min(max((xyxy[0] + xyxy[2]) / 2, 1), size[0] - 2), min(max(xyxy[3], 1), size[1] - 2)
