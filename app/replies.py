@@ -18,6 +18,10 @@ class ImageSize(BaseModel):
     width: int
     height: int
 
+    @classmethod
+    def of(cls, found: Detections) -> Self:
+        return cls(width=found.image_size[0], height=found.image_size[1])
+
 
 class Box(BaseModel):
     """Pixels of the upright image at its full size."""
@@ -72,9 +76,15 @@ class CameraEvent(BaseModel):
     file: str | None = optional("The recording.")
     timestamp: str | None = optional("Of a live camera: the time in UTC, as in ISO 8601.")
     snapshot: str | None = optional("Of end: the file with the visit's best picture.")
+    id: int | None = optional("In the service: it rises with each event, also across restarts.")
 
     def line_of_json(self) -> str:
         return json.dumps(self.model_dump())
+
+
+class Occupancy(BaseModel):
+    count: int = Field(description="The open visits.")
+    zones: dict[str, int] = Field(description="How many of them are in each zone.")
 
 
 class DetectReply(BaseModel):
@@ -86,10 +96,9 @@ class DetectReply(BaseModel):
 
     @classmethod
     def of(cls, model: str, found: Detections) -> Self:
-        size = ImageSize(width=found.image_size[0], height=found.image_size[1])
         return cls(
             model=model,
-            image=size,
+            image=ImageSize.of(found),
             min_height=found.min_height,
             detections=Detection.all_of(found),
             notice=found.notice,

@@ -20,6 +20,7 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     zmq: str | None = None
+    cameras: Path | None = None
     api_key: SecretStr | None = None
     models_dir: Path | None = None
     detector: str = "person"
@@ -31,6 +32,7 @@ class Settings(BaseSettings):
     max_megapixels: float = Field(MAX_MEGAPIXELS, gt=0)
     max_decoding_mb: float = Field(1000, gt=0)
     max_scanned_megapixels: float = Field(16, gt=0)
+    max_pushed_cameras: int = Field(32, ge=0)
     upload_timeout: float = Field(15, gt=0)
 
     @field_validator("port", mode="before")

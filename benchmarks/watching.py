@@ -30,8 +30,8 @@ def record(path: Path, pictures: Iterator[Any], size: tuple[int, int], rate: int
     with av.open(path, "w") as output:
         options = {"preset": "superfast", "bf": "0", "g": str(2 * rate)}
         stream = output.add_stream("libx264", rate, options)
-        stream.width, stream.height = size
-        stream.bit_rate = round(BITS_A_PIXEL * size[0] * size[1] * 25)
+        stream.codec_context.width, stream.codec_context.height = size
+        stream.codec_context.bit_rate = round(BITS_A_PIXEL * size[0] * size[1] * 25)
         for picture in pictures:
             frame = av.VideoFrame.from_ndarray(cv2.resize(picture, size), "rgb24")
             output.mux(stream.encode(frame))
@@ -58,14 +58,14 @@ def processor_seconds(work: Callable[..., Any], *arguments: Any) -> float:
 
 def decode(path: Path) -> None:
     with av.open(path) as container:
-        container.streams.video[0].thread_count = 1
+        container.streams.video[0].codec_context.thread_count = 1
         for _ in container.decode(video=0):
             pass
 
 
 def watch(path: Path, detector: passerby.Detector, settle: float) -> float:
     """Processor seconds for each second of the recording, after the first `settle`."""
-    watcher, marks = Watcher("camera", CameraSettings(), detector, lambda *_: None, str(path)), []
+    watcher, marks = Watcher("camera", CameraSettings(), detector, None, str(path)), []
     for frame in read_video(path, DEFAULT_FPS):
         assert isinstance(frame, Frame)
         watcher.look(frame, frame.time)

@@ -152,7 +152,9 @@ def test_any_name_can_be_written_and_read(tmp_path):
 
 @pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.avi", "mjpeg")])
 def test_frames_that_sampling_drops_need_not_be_decoded(name, codec, tmp_path):
-    path = write_clip(tmp_path / name, moving_bar(60), codec, encoder={"bf": str(3 * (codec != "mjpeg"))})
+    path = write_clip(
+        tmp_path / name, moving_bar(60), codec, encoder={"bf": str(3 * (codec != "mjpeg"))}
+    )
     (expected, _), quick = read(path, 4), list(read_video(path, 4))
     assert [frame.time for frame in quick] == times(expected)
     assert all(np.array_equal(a.rgb(), b.rgb()) for a, b in zip(quick, expected, strict=True))

@@ -118,6 +118,9 @@ def test_drawing_never_replaces_a_recording(tmp_path):
     ("text", "message"),
     [
         ("", r"add \[cameras.NAME\]"),
+        ('[mqtt]\nhost = "mqtt://me:s3cret@a:1883"', "mqtt.host: .*their own keys"),
+        ('[mqtt]\nhost = "a"\ntopic = "a/#"', "mqtt.topic: expected letters"),
+        ('[webhook]\nurl = "me:s3cret@a"', "webhook.url: .*http://"),
         ("[camera.yard]", "'camera' is not a setting; did you mean cameras"),
         (CAMERA + "zone = 1", "cameras.yard: 'zone' is not a setting; did you mean zones"),
         (CAMERA + "url = 1", "the settings here are .*source"),
@@ -136,7 +139,7 @@ def test_drawing_never_replaces_a_recording(tmp_path):
 def test_a_wrong_setting_is_refused_with_its_key(text, message, tmp_path):
     (file := tmp_path / "cameras.toml").write_text(text)
     with pytest.raises(OptionError, match=message) as caught:
-        read_cameras(file)
+        Lineup([str(file)], {}, None)
     assert "s3cret" not in str(caught.value)
 
 

@@ -13,8 +13,8 @@ from passerby import OptionError
 from passerby.files import replacing
 
 # A box that MP4 readers skip. JPEG and PNG readers stop before it.
-_SEAL_SIZE = 80
-_SEAL_START = _SEAL_SIZE.to_bytes(4) + b"freepasserby"
+SEAL_SIZE = 80
+_SEAL_START = SEAL_SIZE.to_bytes(4) + b"freepasserby"
 _CHUNK = 2**20
 
 
@@ -41,7 +41,7 @@ def sealing(path: Path) -> Iterator[Path]:
 def is_sealed(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            size = file.seek(-_SEAL_SIZE, os.SEEK_END)
+            size = file.seek(-SEAL_SIZE, os.SEEK_END)
             return file.read(len(_SEAL_START)) == _SEAL_START and file.read() == _digest(path, size)
     except OSError:
         return False

@@ -1,31 +1,31 @@
 """The cameras file."""
 
 import tomllib
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
-    ConfigDict,
     Field,
     InstanceOf,
     SecretStr,
     ValidationError,
     ValidationInfo,
     field_validator,
-    model_validator,
 )
 
 import passerby
 from passerby import Detector, OptionError
 from passerby.detection.options import DetectOptions
+from passerby.detection.planning import MAX_SCANNED_MEGAPIXELS
 from passerby.errors import explain
 from passerby.loading import bundled_models
 from passerby.records import Record, require
 from passerby.tracking.layout import Layout
 
+from .destinations import MqttSettings, SnapshotSettings, WebhookSettings
 from .sources import Source
+from .tables import Table, folder_of
 
 DEFAULT_FPS = 5
 
@@ -39,28 +39,7 @@ def _addressable(name: str) -> str:
 CameraName = Annotated[str, AfterValidator(_addressable)]
 
 
-def _folder(info: ValidationInfo) -> Path:
-    """Where relative paths start: beside the file."""
-    return info.context or Path()
-
-
-class Table(Record):
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        require(isinstance(given, dict), "expected a table, under a [heading] of its own")
-        for key in given:
-            if key not in cls.model_fields:
-                near = get_close_matches(key, cls.model_fields, 1)
-                advice = "did you mean {}?" if near else "the settings here are {}"
-                known = ", ".join(near or cls.model_fields)
-                raise ValueError(f"'{key[:60]}' is not a setting; {advice.format(known)}")
-        return given
-
-
-class CameraSettings(Table, Layout, DetectOptions):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
+class CameraSettings(Layout, DetectOptions, Table):
     username: str | None = None
     password: SecretStr = SecretStr("")
     source: InstanceOf[Source] | None = None  # None if its frames are pushed over HTTP
@@ -74,7 +53,7 @@ class CameraSettings(Table, Layout, DetectOptions):
         if isinstance(given, Source):
             return given
         require(isinstance(given, str | int), "expected a URL or a path in quotes")
-        source = Source.parse(str(given), _folder(info))
+        source = Source.parse(str(given), folder_of(info))
         username, password = info.data.get("username"), info.data.get("password")
         if username or password:
             require(source.kind == "stream", "only a URL takes a username and a password")
@@ -87,7 +66,7 @@ class CameraSettings(Table, Layout, DetectOptions):
     @field_validator("model")
     @classmethod
     def _beside_the_file(cls, model: str, info: ValidationInfo) -> str:
-        file = _folder(info) / model
+        file = folder_of(info) / model
         return str(file) if model not in bundled_models() and file.is_file() else model
 
     def given(self, kind: type[Record]) -> dict[str, Any]:
@@ -97,19 +76,18 @@ class CameraSettings(Table, Layout, DetectOptions):
     def updated(self, **changes: Any) -> Self:
         return self.parse(self.given(type(self)) | changes)
 
-    def camera(self, detector: Detector) -> "passerby.Camera":
-        return passerby.Camera(
-            detector, threads=1, **self.given(Layout), **self.given(DetectOptions)
-        )
+    def camera(
+        self, detector: Detector, megapixels: float = MAX_SCANNED_MEGAPIXELS
+    ) -> "passerby.Camera":
+        given = self.given(Layout) | self.given(DetectOptions)
+        return passerby.Camera(detector, threads=1, max_scanned_megapixels=megapixels, **given)
 
 
 class CamerasFile(Table):
     cameras: dict[CameraName, CameraSettings] = Field(default_factory=dict)
-
-    @model_validator(mode="after")
-    def _not_empty(self) -> Self:
-        require(self.cameras, 'it names no camera: add [cameras.NAME] with source = "..."')
-        return self
+    mqtt: MqttSettings | None = None
+    webhook: WebhookSettings | None = None
+    snapshots: SnapshotSettings | None = None
 
 
 def read_cameras(path: Path) -> CamerasFile:

@@ -41,9 +41,12 @@ class Lineup:
         return [*((each.camera, each.settings) for each in self.recordings), *self.live.items()]
 
     def _add_file(self, path: Path, common: CameraSettings) -> None:
-        cameras = read_cameras(path).cameras
+        file = read_cameras(path)
+        cameras = file.cameras
         if not any(settings.source for settings in cameras.values()):
-            raise OptionError(f'{path}: cameras.{next(iter(cameras))}: add source = "..."')
+            raise OptionError(f'{path} names no source: add [cameras.NAME] with source = "..."')
+        if file.mqtt or file.webhook or file.snapshots:
+            self.passed_over["[mqtt], [webhook] and [snapshots] are for `serve`"].append(path)
         for name, settings in cameras.items():
             self._add(name, settings.updated(**common.given(CameraSettings)))
 

@@ -12,7 +12,7 @@ from .watcher import Watcher
 
 log = logging.getLogger("passerby")
 
-_PATIENCE = 10  # seconds without a frame that end the open visits
+PATIENCE = 10  # seconds without a frame that end the open visits
 
 
 class LiveFeed:
@@ -21,8 +21,6 @@ class LiveFeed:
     def __init__(self, watcher: Watcher, settings: CameraSettings, pool: Executor) -> None:
         assert settings.source
         self._watcher, self._pool = watcher, pool
-        self.frames = 0
-        self.lag = 0.0  # seconds from the latest frame's arrival to its events
         self._fault: str | None = "waiting for its first frame"
         self._last_frame = 0.0
         connect = partial(settings.source.connect, settings.input_options)
@@ -40,7 +38,7 @@ class LiveFeed:
             while not self.video.closed:
                 if self.video.wait(1):
                     self._pool.submit(self._look).result()
-                if self.video.clock() - self._last_frame > _PATIENCE:
+                if self.video.clock() - self._last_frame > PATIENCE:
                     self._watcher.finish()
                     if not self.problem:
                         self._set_fault("it sends no frame that can be decoded")
@@ -55,8 +53,6 @@ class LiveFeed:
             except PasserbyError as error:  # such as a `roi` outside this frame
                 return self._set_fault(str(error))
             self._fault, self._last_frame = None, frame.time
-            self.frames += 1
-            self.lag = self.video.clock() - frame.time
 
     def _set_fault(self, fault: str) -> None:
         if fault != self._fault:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 import passerby
 from passerby import Detections, Detector
+from passerby.detection.planning import MAX_SCANNED_MEGAPIXELS
 from passerby.tracking.layout import Layout
 from passerby.video import Frame
 
@@ -37,7 +38,9 @@ class Shot(NamedTuple):
 class Visit:
     start: CameraEvent
     best: Shot  # with this visit's track alone
-    zones: set[str] = field(default_factory=set)  # where it is now
+    # Both are replaced and never changed, since other threads read them.
+    zones: frozenset[str] = frozenset()  # where it is now
+    entered: tuple[str, ...] = ()
 
     def snapshot(self, longest_side: int | None = None) -> bytes:
         return encode(self.best.drawn(longest_side))
@@ -47,35 +50,42 @@ Listener = Callable[[CameraEvent, Visit], None]
 
 
 class Watcher:
-    """One thread at a time may feed it. `file` is the recording, or None for a live camera."""
+    """One thread at a time may feed it. `file` is the recording, or None for a live camera.
+
+    Without a `listener` nobody will ask for pictures, so it keeps no frame.
+    """
 
     def __init__(
         self,
         name: str,
         settings: CameraSettings,
         detector: Detector,
-        listener: Listener,
+        listener: Listener | None,
         file: str | None = None,
+        megapixels: float = MAX_SCANNED_MEGAPIXELS,
     ) -> None:
-        self.name, self._settings, self._listener, self._file = name, settings, listener, file
-        self._camera = settings.camera(detector)
+        self.name, self._listener, self._file = name, listener, file
+        self.detector, self._camera = detector, settings.camera(detector, megapixels)
         self.latest: Shot | None = None
         self.visits: dict[int, Visit] = {}  # the open ones, by track
-        self._first_size: tuple[int, int] | None = None
-        self._epoch = 0.0  # the wall clock at the camera's time 0
+        self.events: list[CameraEvent] = []  # those that the last call caused
+        self.frames = 0
+        self.lag = 0.0  # seconds from the latest frame's arrival to its events
+        self._moment = datetime.now(UTC)  # of the latest frame's arrival
 
     def look(self, frame: Frame | np.ndarray, at: float, age: float = 0) -> Shot:
-        """Take the frame of the camera's time `at`, which was `age` seconds ago."""
-        self._epoch = time.time() - age - at
+        """Take the frame of the camera's time `at`, which arrived `age` seconds ago."""
+        arrival = time.monotonic() - age
+        self._moment = datetime.fromtimestamp(time.time() - age, UTC)
         found = self._camera.update(frame, at)
-        self._first_size = self._first_size or found.image_size
-        layout = self._settings.scaled(*np.divide(found.image_size, self._first_size).tolist())
-        self.latest = shot = Shot(frame, found, at, layout)
+        kept = frame if self._listener else np.empty((0, 0, 3), np.uint8)
+        self.latest = shot = Shot(kept, found, at, self._camera.layout)
         for track in found:
             visit = self.visits.get(_id_of(track))
             if visit and _quality(track) > _quality(visit.best.found):
                 visit.best = shot._replace(found=track)
         self._report(self._camera.events, shot)
+        self.frames, self.lag = self.frames + 1, time.monotonic() - arrival
         return shot
 
     def finish(self) -> None:
@@ -85,20 +95,21 @@ class Watcher:
             self.latest = self.latest._replace(found=self.latest.found[:0])
 
     def _report(self, happenings: "list[passerby.Event]", shot: Shot) -> None:
-        for happened in happenings:
-            event = self._described(happened)
+        self.events = list(map(self._described, happenings))
+        for event in self.events:
             if event.event == "start":
                 own = shot.found[shot.found.track_id == event.track_id]
                 self.visits[event.track_id] = Visit(event, shot._replace(found=own))
             visit = self.visits[event.track_id]
             if event.zone:
                 visit.zones = visit.zones ^ {event.zone}  # entering and leaving alternate
+                visit.entered = tuple(dict.fromkeys([*visit.entered, event.zone]))
             if event.event == "end":
                 del self.visits[event.track_id]
-            self._listener(event, visit)
+            if self._listener:
+                self._listener(event, visit)
 
     def _described(self, event: "passerby.Event") -> CameraEvent:
-        moment = datetime.fromtimestamp(self._epoch + event.time, UTC)
         return CameraEvent(
             event=event.event,
             camera=self.name,
@@ -111,7 +122,7 @@ class Watcher:
             line=event.line,
             direction=event.direction,
             file=self._file,
-            timestamp=None if self._file else moment.isoformat(timespec="milliseconds"),
+            timestamp=None if self._file else self._moment.isoformat(timespec="milliseconds"),
         )
 
 

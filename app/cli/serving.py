@@ -23,6 +23,9 @@ def serve(
             metavar="ENDPOINT", help="Also be Frigate's detector, e.g. on tcp://127.0.0.1:5555."
         ),
     ] = None,
+    cameras: Annotated[
+        Path | None, typer.Option(help="A cameras.toml: watch them, and send their events on.")
+    ] = None,
 ) -> None:
     """Start the HTTP service. PASSERBY_* environment variables set the rest."""
     from ..service.application import serve as run
@@ -31,7 +34,8 @@ def serve(
     files, default = [], {"detector": model}
     if model and (file := Path(model)).is_file():
         files, default = [file], {str(read_model(file, arrays=False).get("kind")): file.stem}
-    run(Settings.read(host=host, port=port, models_dir=models_dir, zmq=zmq, **default), *files)
+    given = {"host": host, "port": port, "models_dir": models_dir, "zmq": zmq, "cameras": cameras}
+    run(Settings.read(**given, **default), *files)
 
 
 def models(

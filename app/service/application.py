@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -21,6 +21,8 @@ from passerby.errors import ImageTooLargeError, OptionError, PasserbyError
 from ..catalog import UnknownModelError
 from ..settings import Settings
 from . import deepstack, doods, routes
+from .cameras import routes as cameras
+from .cameras.metrics import CameraMetrics
 from .connections import Connection
 from .frigate import FrigateDetector
 from .observing import Metrics, Observer
@@ -41,7 +43,10 @@ _CLIENT_LEFT = 499
 def create_app(settings: Settings | None = None, *model_files: Path) -> FastAPI:
     service = Service(settings or Settings.read(), *model_files)
     endpoint = service.settings.zmq
-    listeners = [FrigateDetector(service, endpoint).serve] if endpoint else []
+    listeners = [
+        service.site.run,
+        *([FrigateDetector(service, endpoint).serve] if endpoint else []),
+    ]
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -62,9 +67,9 @@ def create_app(settings: Settings | None = None, *model_files: Path) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},  # which is on the internet
     )
     app.state.service = service
-    app.state.metrics = Metrics(lambda: service.workers.admitted)
+    app.state.metrics = Metrics(lambda: service.workers.admitted, CameraMetrics(service.site))
     app.add_middleware(Observer, metrics=app.state.metrics)
-    for router in (routes.guarded, routes.public, deepstack.router, doods.router):
+    for router in (routes.guarded, routes.public, cameras.router, deepstack.router, doods.router):
         app.include_router(router)
     for path in _PAGE_FILES:
         app.add_api_route(path, _page, include_in_schema=False)
@@ -77,7 +82,7 @@ def serve(settings: Settings, *model_files: Path) -> None:
     """Run until a signal arrives, then finish the requests in flight."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # it would log body bytes
-    uvicorn.run(
+    config = uvicorn.Config(
         create_app(settings, *model_files),
         host=settings.host,
         port=settings.port,
@@ -88,6 +93,15 @@ def serve(settings: Settings, *model_files: Path) -> None:
         timeout_graceful_shutdown=25,  # within the 30 s that Compose and Kubernetes allow
         timeout_keep_alive=75,  # beyond a proxy's usual 60 s, so that it closes first
     )
+    with suppress(KeyboardInterrupt):
+        _Server(config).run()
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: Any = None) -> None:
+        """Live feeds get the last events and end, or Uvicorn would wait for them."""
+        await cast(FastAPI, self.config.app).state.service.site.end_visits()
+        await super().shutdown(sockets)
 
 
 async def _page(request: Request) -> FileResponse:

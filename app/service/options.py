@@ -11,6 +11,8 @@ from passerby.classification.classifier import ClassifyOptions
 from passerby.detection.options import DetectOptions
 from passerby.records import Record
 
+from ..cameras.config import CameraName
+
 Options = TypeVar("Options", bound=Record)
 
 
@@ -22,6 +24,15 @@ class DrawQuery(DetectQuery):
     draw: bool = Field(False, description="Answer with a JPEG that shows the boxes.")
     patch_map: bool = Field(
         False, description="Answer with a JPEG of a Hausdorff model's patch probabilities."
+    )
+    camera: CameraName | None = Field(
+        None, description="Treat successive images as this camera's frames, and give its tracks."
+    )
+    time: float | None = Field(
+        None,
+        ge=-1e15,
+        le=1e15,
+        description="With camera: the frame's time in seconds. Default: when it arrives.",
     )
 
 

@@ -6,13 +6,15 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.security import APIKeyHeader
 from pydantic import BaseModel
 
-from passerby import Classifier
+from passerby import Classifier, OptionError
 from passerby.images import Picture
 
 from ..catalog import ModelInfo
 from ..drawing import annotate, encode
-from ..replies import ClassifyReply, DetectReply, ErrorReply
+from ..replies import ClassifyReply, ErrorReply
 from . import doods
+from .cameras.replies import TracksReply
+from .cameras.tracking import track
 from .options import ClassifyQuery, DrawQuery, query_parameters, read_options
 from .state import Search, service_of
 from .uploads import take_image
@@ -34,16 +36,16 @@ _TAKES_IMAGE = {
 }
 
 
-def _errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
+def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": ErrorReply} for status in statuses}
 
 
-async def _authorise(request: Request, _: Annotated[str | None, Depends(_KEY_HEADER)]) -> None:
+async def authorise(request: Request, _: Annotated[str | None, Depends(_KEY_HEADER)]) -> None:
     service_of(request).authorise(request)
 
 
-_WORK_ERRORS = _errors(400, 404, 408, 413, 422, 503)
-guarded = APIRouter(dependencies=[Depends(_authorise)], responses=_errors(401))
+_WORK_ERRORS = errors(400, 404, 408, 413, 422, 503)
+guarded = APIRouter(dependencies=[Depends(authorise)], responses=errors(401))
 public = APIRouter()
 
 
@@ -59,7 +61,7 @@ class HealthReply(BaseModel):
 
 @guarded.post(
     "/detect",
-    response_model=DetectReply,
+    response_model=TracksReply,
     responses={200: {"content": {"image/jpeg": {}}}, **_WORK_ERRORS},
     openapi_extra=_TAKES_IMAGE | {"parameters": query_parameters(DrawQuery)},
 )
@@ -68,7 +70,8 @@ async def detect(request: Request) -> Response:
     service = service_of(request)
 
     def answer(search: Search) -> Response:
-        reply = DetectReply.of(search.model, search.found)
+        reply = TracksReply.of(search.model, search.found)
+        reply.events = search.events
         if not (query.draw or query.patch_map):
             return _json(reply)
         rgb, _ = search.picture.pixels(max(search.picture.size) / _DRAWN_SIDE)
@@ -82,6 +85,10 @@ async def detect(request: Request) -> Response:
         if doods.is_message(image):
             return await doods.detect(request, image, fields)
         query = read_options(DrawQuery, request, fields, service.settings.detect_defaults)
+        if query.camera:
+            return await track(request, image, query, fields, answer)
+        if query.time is not None:
+            raise OptionError("time: it needs camera=NAME")
         return await service.detect(image, query, answer, request)
 
 
@@ -122,7 +129,7 @@ async def metrics(request: Request) -> Response:
     return request.app.state.metrics.response()
 
 
-@public.get("/health", responses=_errors(503))
+@public.get("/health", responses=errors(503))
 async def health(request: Request) -> HealthReply:
     """200 once the default detector is ready."""
     if reason := service_of(request).not_ready:

@@ -19,7 +19,9 @@ from passerby.loading import Kind
 from passerby.threads import available_cores
 
 from ..catalog import Catalog
+from ..replies import CameraEvent
 from ..settings import Settings
+from .cameras.site import Site
 from .options import DetectQuery
 from .uploads import Uploads
 from .workers import Result, Workers
@@ -36,6 +38,7 @@ class Search(NamedTuple):
     detector: Detector
     picture: Picture
     found: Detections
+    events: list[CameraEvent] | None = None  # of a camera's frame
 
 
 class _LargeImageError(Exception):
@@ -52,6 +55,7 @@ class Service:
             log.warning("left out: %s", problem)
         self.workers = Workers(settings.threads or available_cores(), settings.queue_size)
         self.uploads = Uploads(settings.max_upload_mb, settings.upload_timeout, self.accepts)
+        self.site = Site(settings, self.catalog, self.workers.cameras)
         self.not_ready: str | None = WARMING
 
     def warm_up(self) -> None:

@@ -19,12 +19,14 @@ class Workers:
     """Used from the event loop alone, so its counts need no lock.
 
     Large images take turns, on a thread of their own and in half of the queue at most, so that
-    small ones never wait behind them.
+    small ones never wait behind them. Live cameras have a queue and threads of their own, so under
+    load the system shares the cores between them and the requests, however long either's jobs are.
     """
 
     def __init__(self, threads: int, queue_size: int) -> None:
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="request")
         self._large_pool = ThreadPoolExecutor(1, thread_name_prefix="large")
+        self.cameras = ThreadPoolExecutor(threads, thread_name_prefix="camera")
         self._threads, self._room, self._large_room = threads, threads + queue_size, queue_size // 2
         self.admitted = self._large = 0
 
@@ -57,5 +59,5 @@ class Workers:
             self._large -= large
 
     def close(self) -> None:
-        for pool in self._pool, self._large_pool:
+        for pool in self._pool, self._large_pool, self.cameras:
             pool.shutdown(cancel_futures=True)
