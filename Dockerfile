@@ -16,7 +16,7 @@ RUN NUMBA_CACHE_DIR=/opt/kernels /opt/passerby/bin/passerby models --prepare \
 FROM ${BASE}
 COPY --from=build /opt/passerby /opt/passerby
 COPY --from=build /opt/kernels /opt/kernels
-RUN mkdir /models
+RUN mkdir /models /snapshots && chown 10001:10001 /snapshots
 ENV PATH=/opt/passerby/bin:$PATH \
     PASSERBY_HOST=0.0.0.0 \
     PASSERBY_MODELS_DIR=/models \

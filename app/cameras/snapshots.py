@@ -36,14 +36,14 @@ class SnapshotStore:
     """A folder in which the oldest snapshots make room for new ones. Other files are left alone."""
 
     def __init__(self, settings: SnapshotSettings) -> None:
-        self._folder, self._room = settings.folder, settings.max_mb * 1e6
+        self._folder, self._cap = settings.folder, settings.max_mb * 1e6
         self._folder.mkdir(parents=True, exist_ok=True)
         if not os.access(self._folder, os.W_OK):
             raise OptionError(f"snapshots.folder: cannot write to {self._folder}")
         names = filter(None, map(_LIVE_NAME.fullmatch, os.listdir(self._folder)))  # noqa: PTH208
         paths = (self._folder / name[0] for name in sorted(names, key=lambda name: name[1]))
         self._kept = deque((path, path.lstat().st_size) for path in paths)  # oldest first
-        self._room -= sum(size for _, size in self._kept)
+        self._used = sum(size for _, size in self._kept)
         self._lock = threading.Lock()
 
     def add(self, start: CameraEvent, jpeg: bytes) -> str | None:
@@ -54,17 +54,17 @@ class SnapshotStore:
                 self._make_room(size)
                 save(path, jpeg)
                 self._kept.append((path, size))
-                self._room -= size
+                self._used += size
         except (OSError, OptionError) as error:
             log.error("%s: no snapshot is stored: %s", start.camera, error)
             return None
         return path.name
 
     def _make_room(self, needed: int) -> None:
-        while self._room < needed:
-            if not self._kept:
-                raise OptionError("it is larger than snapshots.max_mb")
+        if needed > self._cap:
+            raise OptionError("it is larger than snapshots.max_mb")
+        while self._used + needed > self._cap:
             oldest, size = self._kept.popleft()
-            self._room += size
+            self._used -= size
             if is_sealed(oldest):
                 oldest.unlink()

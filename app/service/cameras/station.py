@@ -39,7 +39,7 @@ class Station:
         self.pushed.set_running_or_notify_cancel()  # so that no one request can cancel it
         self._fault: str | None = "preparing its model"
         self._past: deque[_PastVisit] = deque(maxlen=_KEPT_VISITS)
-        self._closing, self._turn = threading.Event(), threading.Lock()
+        self._closing, self._running = threading.Event(), threading.Lock()
 
     def run(
         self, loading: Future[Detector], listener: Listener, pool: Executor, limit: float
@@ -55,7 +55,7 @@ class Station:
         self._fault = None
         if not self.settings.source:
             return self.pushed.set_result(PushedFeed(self._watcher))
-        with self._turn:
+        with self._running:
             self._live = LiveFeed(self._watcher, self.settings, pool)
             while not self._closing.is_set():
                 try:
@@ -68,11 +68,10 @@ class Station:
     def close(self) -> None:
         """Returns once the open visits have ended."""
         self._closing.set()
-        while not self._turn.acquire(timeout=0.01):
-            if self._live:
-                self._live.video.close()
-        self._turn.release()
-        self.end_pushed_visits(0)
+        if self._live:
+            self._live.video.close()
+        with self._running:
+            self.end_pushed_visits(0)
 
     def end_pushed_visits(self, idle: float = PATIENCE) -> None:
         """If its client has sent nothing for `idle` seconds."""
