@@ -8,9 +8,9 @@ from clips import write_clip
 from hypothesis import settings
 from running import serving
 from shapes import draw_scenes, write_coco
-from streaming import Broker, RtspServer
 
 import passerby
+from benchmarks.streaming import Broker, RtspServer
 from passerby.training.entry import read_all, train
 from passerby.video import read_video
 

@@ -12,8 +12,8 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 from running import passerby, serving, wait_for
-from streaming import free_port, publishing
 
+from benchmarks.streaming import free_port, publishing
 from passerby import Camera, load
 from passerby.app.cameras.naming import slug
 from passerby.app.drawing import encode

@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from running import wait_for
-from streaming import free_port
 
+from benchmarks.streaming import free_port
 from passerby.app.cameras import webhook
 from passerby.app.cameras.destinations import (
     QUEUE_SIZE,

@@ -12,8 +12,8 @@ import pytest
 from clips import moving_bar, write_clip
 from PIL import Image
 from running import wait_for
-from streaming import free_port
 
+from benchmarks.streaming import free_port
 from passerby.video import LiveVideo, VideoError, open_file, open_stream, open_webcam
 
 

@@ -12,8 +12,8 @@ import pytest
 from clips import decoded, moving_bar, write_clip
 from PIL import Image
 from running import COMMAND, passerby, started, wait_for
-from streaming import free_port, publishing
 
+from benchmarks.streaming import free_port, publishing
 from passerby import Camera, OptionError, load
 from passerby.app.cameras.config import read_cameras
 from passerby.app.cameras.lineup import Lineup
@@ -39,6 +39,7 @@ def test_a_recording_gives_the_librarys_events_with_pictures_and_a_summary(walke
     (tmp_path / "site" / "cameras.toml").write_text(
         f"""[cameras.".. Yard"]\nsource = "monday.mp4"\nmodel = "person"
         zones."left half" = {LAYOUT["zones"]["left half"]}
+        lines.far = [[900, 0], [900, 99]]
         lines.gate = {LAYOUT["lines"]["gate"]}""",
         "utf-8-sig",
     )
@@ -64,6 +65,7 @@ def test_a_recording_gives_the_librarys_events_with_pictures_and_a_summary(walke
     assert counts["start"] > 1 and counts["enter"] and counts["cross"]
     assert f"Yard: {counts['start']} visits" in done.stderr
     assert f"left half: entered {counts['enter']} time" in done.stderr
+    assert re.findall(r"(\S+) lies outside the 768x576", done.stderr) == ["lines.far"]
     assert f"gate: {counts['cross']} crossing" in done.stderr
     snapshots = {tmp_path / e["snapshot"] for e in events if e["event"] == "end"}
     assert snapshots == set(tmp_path.glob("best/*/*.jpg")) and len(snapshots) == counts["start"]

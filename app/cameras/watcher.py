@@ -1,7 +1,8 @@
 """The one runner of a camera: frames in, events and visits out."""
 
+import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -17,6 +18,8 @@ from passerby.video import Frame
 from ..drawing import annotate_tracks, encode
 from ..replies import Box, CameraEvent
 from .config import CameraSettings
+
+log = logging.getLogger("passerby")
 
 
 class Shot(NamedTuple):
@@ -80,6 +83,9 @@ class Watcher:
         found = self._camera.update(frame, at)
         kept = frame if self._listener else np.empty((0, 0, 3), np.uint8)
         self.latest = shot = Shot(kept, found, at, self._camera.layout)
+        if self._listener and not self.frames:
+            for warning in _warnings(shot):
+                log.warning("%s: %s", self.name, warning)
         for track in found:
             visit = self.visits.get(_id_of(track))
             if visit and _quality(track) > _quality(visit.best.found):
@@ -124,6 +130,17 @@ class Watcher:
             file=self._file,
             timestamp=None if self._file else self._moment.isoformat(timespec="milliseconds"),
         )
+
+
+def _warnings(first: Shot) -> Iterator[str]:
+    """What only a frame can show about the settings."""
+    if first.found.notice:
+        yield first.found.notice
+    width, height = size = first.found.image_size
+    for kind, shapes in ("zones", first.layout.zones), ("lines", first.layout.lines):
+        for name, points in shapes.items():
+            if (np.min(points, axis=0) >= size).any():
+                yield f"{kind}.{name} lies outside the {width}x{height} picture: redraw it"
 
 
 def _id_of(track: Detections) -> int:

@@ -5,15 +5,18 @@ import socket
 import subprocess
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
+from pathlib import Path
+from typing import Self
 
 import av
 
 LOGIN = "viewer:s3cret"
 
 
-def free_port():
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
 
@@ -21,10 +24,10 @@ def free_port():
 class Daemon:
     """A server process that can be stopped and started again on its port."""
 
-    def __init__(self, command, port):
+    def __init__(self, command: list[str | Path], port: int) -> None:
         self.command, self.port = command, port
 
-    def start(self):
+    def start(self) -> Self:
         quiet = subprocess.DEVNULL
         self.process = subprocess.Popen(self.command, stdout=quiet, stderr=quiet)
         while True:
@@ -33,7 +36,7 @@ class Daemon:
                 return self
             time.sleep(0.02)
 
-    def stop(self, *_):
+    def stop(self, *_: object) -> None:
         self.process.kill()
         self.process.wait()
 
@@ -41,7 +44,7 @@ class Daemon:
 
 
 class RtspServer(Daemon):
-    def __init__(self, folder):
+    def __init__(self, folder: Path) -> None:
         port, (user, password) = free_port(), LOGIN.split(":")
         others = "api", "metrics", "pprof", "playback", "rtmp", "hls", "webrtc", "srt"
         rights = [{"action": "publish"}, {"action": "read"}]
@@ -54,23 +57,23 @@ class RtspServer(Daemon):
         (file := folder / "mediamtx.yml").write_text(json.dumps(settings))
         super().__init__(["mediamtx", file], port)
 
-    def url(self, path, login=LOGIN):
+    def url(self, path: str, login: str = LOGIN) -> str:
         return f"rtsp://{login}@127.0.0.1:{self.port}/{path}"
 
 
 class Broker(Daemon):
-    def __init__(self, folder):
+    def __init__(self, folder: Path) -> None:
         port, file = free_port(), folder / "mosquitto.conf"
         file.write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
         super().__init__(["mosquitto", "-c", file], port)
 
 
 @contextmanager
-def publishing(clip, url, sent=lambda number: None):
+def publishing(clip: Path, url: str) -> Iterator[None]:
     """Sends a clip without B-frames again and again, at its own pace, and reconnects."""
     stop = threading.Event()
 
-    def send():
+    def send() -> None:
         options = {"rtsp_transport": "tcp"}
         with av.open(clip) as source, av.open(url, "w", "rtsp", options) as output:
             stream = source.streams.video[0]
@@ -85,9 +88,8 @@ def publishing(clip, url, sent=lambda number: None):
                 packet.stream, packet.is_keyframe = copy, is_keyframe
                 packet.pts, packet.dts, packet.time_base = number, number, period
                 output.mux(packet)
-                sent(number % len(packets))
 
-    def keep_sending():
+    def keep_sending() -> None:
         while not stop.wait(0.1):
             with suppress(av.FFmpegError):
                 send()
