@@ -3,12 +3,14 @@
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import av
 import cv2
+import numpy as np
 import typer
 
 import passerby
@@ -20,7 +22,7 @@ from passerby.video import Frame, read_video
 SCENES = {
     "People all the time": DATA / "cameras" / "pets.mp4",
     "A swaying tree": DATA / "cameras" / "empty-swaying-tree.mp4",
-    "An empty road": DATA / "cameras" / "empty-highway.mp4",
+    "A road with traffic": DATA / "cameras" / "empty-highway.mp4",
 }
 BITS_A_PIXEL = 0.08  # 4 Mbit/s for 1080p at 25 frames a second, as network cameras send
 
@@ -48,6 +50,14 @@ def replayed(clip: Path, rate: int, seconds: float) -> Iterator[Any]:
             before, after = after, next(frames)
         share = (number / rate - before.time) / (after.time - before.time)
         yield cv2.addWeighted(before.rgb(), 1 - share, after.rgb(), share, 0)
+
+
+def still(rate: int, seconds: float) -> Iterator[Any]:
+    """One picture with a sensor's noise."""
+    picture = next(replayed(SCENES["A swaying tree"], rate, seconds))
+    for _ in range(round(rate * seconds)):
+        noise = cv2.randn(np.empty(picture.shape, np.int16), (0,) * 3, (3,) * 3)
+        yield cv2.add(picture, noise, dtype=cv2.CV_8U)
 
 
 def processor_seconds(work: Callable[..., Any], *arguments: Any) -> float:
@@ -78,14 +88,14 @@ def main(seconds: float = 10, settle: float = 2, model: str = "person") -> None:
     """A camera's first seconds, in which it learns the scene, say nothing about an hour."""
     cv2.setNumThreads(1)
     detector, cameras, hours = passerby.load(model), [], []
-    detector.warm_up()
+    scenes = {scene: partial(replayed, clip) for scene, clip in SCENES.items()}
     with tempfile.TemporaryDirectory() as folder:
 
-        def made(clip: Path, size: tuple[int, int], rate: int) -> Path:
-            return record(Path(folder, "made.mp4"), replayed(clip, rate, seconds), size, rate)
+        def made(clip: Callable[[int, float], Any], size: tuple[int, int], rate: int) -> Path:
+            return record(Path(folder, "made.mp4"), clip(rate, seconds), size, rate)
 
-        watch(made(SCENES["People all the time"], (640, 360), 5), detector, 0)  # loads kernels
-        for scene, clip in SCENES.items():
+        watch(made(scenes["People all the time"], (640, 360), 5), detector, 0)  # loads kernels
+        for scene, clip in (scenes | {"Nothing moves": still}).items():
             loads = [watch(made(clip, (1280, 720), rate), detector, settle) for rate in (5, 25)]
             cameras.append((scene, *(1 / load for load in loads)))
             recording = made(clip, (1920, 1080), 25)

@@ -69,6 +69,7 @@ def watch(
     report_passed_over(lineup.passed_over)
     print(*outputs.summary(lineup.cameras()), sep="\n", file=sys.stderr)
     if signals and not lineup.live:  # it is how live cameras end, but it cuts recordings short
+        print("stopped before the end", file=sys.stderr)
         raise typer.Exit(128 + signals[0])
     if outputs.failed:
         raise typer.Exit(1)
