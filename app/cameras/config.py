@@ -44,7 +44,7 @@ class CameraSettings(Layout, DetectOptions, Table):
     password: SecretStr = SecretStr("")
     source: InstanceOf[Source] | None = None  # None if its frames are pushed over HTTP
     input_options: dict[str, str] = Field(default_factory=dict, repr=False)
-    fps: float = Field(DEFAULT_FPS, ge=0.1, le=1000)
+    fps: float = Field(DEFAULT_FPS, ge=0.5, le=1000)
     model: str | None = None
 
     @field_validator("source", mode="before")

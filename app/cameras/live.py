@@ -13,6 +13,7 @@ from .watcher import Watcher
 log = logging.getLogger("passerby")
 
 PATIENCE = 10  # seconds without a frame that end the open visits
+_WAITING = "waiting for its first frame"
 
 
 class LiveFeed:
@@ -21,8 +22,8 @@ class LiveFeed:
     def __init__(self, watcher: Watcher, settings: CameraSettings, pool: Executor) -> None:
         assert settings.source
         self._watcher, self._pool = watcher, pool
-        self._fault: str | None = "waiting for its first frame"
-        self._last_frame = 0.0
+        self._fault: str | None = _WAITING
+        self._last_frame = self._last_outage = 0.0
         connect = partial(settings.source.connect, settings.input_options)
         paced = settings.source.kind == "recordings"
         self.video = LiveVideo(connect, settings.fps, self._log, paced=paced)
@@ -38,9 +39,12 @@ class LiveFeed:
             while not self.video.closed:
                 if self.video.wait(1):
                     self._pool.submit(self._look).result()
-                if self.video.clock() - self._last_frame > PATIENCE:
+                now = self.video.clock()
+                if self.video.problem:
+                    self._last_outage = now
+                if now - self._last_frame > PATIENCE:
                     self._watcher.finish()
-                    if not self.problem:
+                    if now - self._last_outage > PATIENCE and self._fault in (None, _WAITING):
                         self._set_fault("it sends no frame that can be decoded")
         finally:
             self._watcher.finish()

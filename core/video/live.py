@@ -99,12 +99,15 @@ class LiveVideo:
             began = self.clock()
             try:
                 self._receive()
-                if self._paced and self.problem is None:
+                problem = "the stream ended"
+                if self._paced and self._next_due > began:
                     continue
-                self._set_problem("the stream ended")
             except VideoError as error:
-                self._set_problem(str(error))
-            if self.clock() - began > _STEADY_SECONDS and self._next_due > began:
+                problem = str(error)
+            except Exception as error:  # whose text might quote the URL
+                problem = f"reading failed with {type(error).__name__}"
+            self._set_problem(problem)
+            if self._next_due - began > _STEADY_SECONDS:
                 pause = _FIRST_RETRY
             self._closed.wait(pause)
             pause = min(2 * pause, _LAST_RETRY)
