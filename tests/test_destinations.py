@@ -1,14 +1,16 @@
 """Where the service's events and snapshots go, when those places fail."""
 
 import json
+import shutil
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from running import wait_for
+from running import serving, wait_for
 
 from benchmarks.streaming import free_port
+from passerby import bundled_models
 from passerby.app.cameras import webhook
 from passerby.app.cameras.destinations import (
     QUEUE_SIZE,
@@ -74,6 +76,31 @@ def test_a_webhook_waits_for_its_receiver_and_counts_what_is_lost(monkeypatch, c
     assert {path for _, path, _ in posts} == {"/hook/s3cret?a=%C3%A9"}
     assert (posts[0][2]["Authorization"], posts[0][2]["X-Token"]) == ("Basic bWU6czNjcmV0QA==", "t")
     assert "s3cret" not in caplog.text
+
+
+def test_a_hanging_receiver_holds_up_no_camera(walkers, tmp_path):
+    def events():
+        return server.get("/events?after=0").json()["events"]
+
+    shutil.copy(bundled_models()["person-fast"], tmp_path / "own.safetensors")
+    port, release, file = free_port(), threading.Event(), tmp_path / "cameras.toml"
+    file.write_text(
+        f"""webhook.url = "http://127.0.0.1:{port}"
+        cameras.replay = {{ source = '{walkers}', model = "own.safetensors" }}"""
+    )
+    with (
+        receiver(port, lambda _: release.wait(60) and 200) as posts,
+        serving(tmp_path, cameras=file, detector="person-fast") as server,
+    ):
+        wait_for(lambda: server.get("/cameras/replay").json()["frames"] > 22 and events()[1:])
+        assert len(posts) == 1
+        release.set()
+        first, second, *_ = sent = events()
+        wait_for(lambda: len(posts) >= len(sent))
+        assert [post[0] for post in posts[: len(sent)]] == [each["track_id"] for each in sent]
+        resumed = {"Last-Event-ID": str(first["id"])}
+        with server.stream("GET", "/events/stream", headers=resumed) as feed:
+            assert next(feed.iter_lines()) == f"id: {second['id']}"
 
 
 def test_events_for_an_absent_broker_are_bounded():
