@@ -1,7 +1,6 @@
 """Pictures with their detections drawn on."""
 
 import io
-import math
 from functools import lru_cache
 
 import cv2
@@ -31,7 +30,7 @@ def annotate(
 
 
 def annotate_tracks(
-    rgb: np.ndarray, found: Detections, layout: Layout, longest_side: int | None
+    rgb: np.ndarray, found: Detections, layout: Layout, longest_side: float
 ) -> np.ndarray:
     """A copy of a camera's frame with its zones, lines, excluded areas and tracks."""
     canvas = shrunk(rgb, longest_side)
@@ -46,9 +45,9 @@ def annotate_tracks(
     return canvas
 
 
-def shrunk(rgb: np.ndarray, longest_side: int | None) -> np.ndarray:
+def shrunk(rgb: np.ndarray, longest_side: float) -> np.ndarray:
     """A copy that is no larger than `longest_side`."""
-    scale = min((longest_side or math.inf) / max(rgb.shape[:2]), 1)
+    scale = min(longest_side / max(rgb.shape[:2]), 1)
     size = [max(round(side * scale), 1) for side in rgb.shape[1::-1]]
     return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)
 

@@ -75,7 +75,7 @@ def decode(path: Path) -> None:
 
 def watch(path: Path, detector: passerby.Detector, settle: float) -> float:
     """Processor seconds for each second of the recording, after the first `settle`."""
-    watcher, marks = Watcher("camera", CameraSettings(), detector, None, str(path)), []
+    watcher, marks = Watcher("camera", CameraSettings(), detector, None), []
     for frame in read_video(path, DEFAULT_FPS):
         assert isinstance(frame, Frame)
         watcher.look(frame, frame.time)

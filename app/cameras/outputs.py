@@ -1,6 +1,7 @@
 """What `passerby watch` writes: lines of events, snapshots and a summary."""
 
 import logging
+import math
 import os
 import sys
 import threading
@@ -29,6 +30,7 @@ class Outputs:
         self._lines, self._snapshots, self._lock = lines, snapshots, threading.Lock()
         self._counts: defaultdict[str, Counter[tuple[str | None, ...]]] = defaultdict(Counter)
         self.failed = False
+        self.snapshot_side = math.inf if snapshots else None
 
     def pictured(self, event: CameraEvent, visit: Visit, stem: Path | None = None) -> CameraEvent:
         """The event, with the file of the visit's snapshot if it ends one."""
@@ -36,7 +38,7 @@ class Outputs:
             return event
         name = f"{stem}-{event.track_id}.jpg" if stem else live_name(visit.start)
         try:
-            save(path := self._snapshots / name, visit.snapshot())
+            save(path := self._snapshots / name, visit.jpeg)
         except (OptionError, OSError) as error:  # the event matters more than its picture
             self.fail(event.camera, str(error))
             return event

@@ -106,7 +106,8 @@ class Playback:
                     recording.settings,
                     self._detector_of(recording.settings),
                     lambda event, visit: events.put(outputs.pictured(event, visit, recording.stem)),
-                    str(source.path),
+                    file=str(source.path),
+                    snapshot_side=outputs.snapshot_side,
                 )
                 self._play(recording, watcher, ahead)
         except PasserbyError as error:

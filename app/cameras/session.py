@@ -65,6 +65,7 @@ class Session:
                     settings,
                     self._detector_of(settings),
                     lambda event, visit: outputs.write(outputs.pictured(event, visit)),
+                    snapshot_side=outputs.snapshot_side,
                 )
                 feeds.append(LiveFeed(watcher, settings, pool))
             running = [waiters.submit(feed.run) for feed in feeds]

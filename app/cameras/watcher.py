@@ -1,6 +1,7 @@
 """The one runner of a camera: frames in, events and visits out."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from .config import CameraSettings
 
 log = logging.getLogger("passerby")
 
+_BETTER = 1.15  # by how much a picture must beat the best so far, to be worth encoding
+
 
 class Shot(NamedTuple):
     """A frame with its tracks. It is converted and drawn only if someone asks."""
@@ -33,20 +36,20 @@ class Shot(NamedTuple):
     def rgb(self) -> np.ndarray:
         return self.frame.rgb() if isinstance(self.frame, Frame) else self.frame
 
-    def drawn(self, longest_side: int | None = None) -> np.ndarray:
+    def drawn(self, longest_side: float = math.inf) -> np.ndarray:
         return annotate_tracks(self.rgb(), self.found, self.layout, longest_side)
 
 
 @dataclass
 class Visit:
     start: CameraEvent
-    best: Shot  # with this visit's track alone
+    confidence: float  # the highest so far
+    end: CameraEvent | None = None
+    jpeg: bytes = b""  # its best picture: a crowd's frames would be too large to keep
+    quality: float = 0  # of that picture
     # Both are replaced and never changed, since other threads read them.
     zones: frozenset[str] = frozenset()  # where it is now
     entered: tuple[str, ...] = ()
-
-    def snapshot(self, longest_side: int | None = None) -> bytes:
-        return encode(self.best.drawn(longest_side))
 
 
 Listener = Callable[[CameraEvent, Visit], None]
@@ -55,7 +58,7 @@ Listener = Callable[[CameraEvent, Visit], None]
 class Watcher:
     """One thread at a time may feed it. `file` is the recording, or None for a live camera.
 
-    Without a `listener` nobody will ask for pictures, so it keeps no frame.
+    Visits get pictures only with a `snapshot_side`. Without a `listener` it keeps no frame.
     """
 
     def __init__(
@@ -64,11 +67,14 @@ class Watcher:
         settings: CameraSettings,
         detector: Detector,
         listener: Listener | None,
+        *,
         file: str | None = None,
+        snapshot_side: float | None = None,
         megapixels: float = MAX_SCANNED_MEGAPIXELS,
     ) -> None:
         self.name, self._listener, self._file = name, listener, file
         self.detector, self._camera = detector, settings.camera(detector, megapixels)
+        self._snapshot_side = snapshot_side
         self.latest: Shot | None = None
         self.visits: dict[int, Visit] = {}  # the open ones, by track
         self.events: list[CameraEvent] = []  # those that the last call caused
@@ -86,10 +92,8 @@ class Watcher:
         if self._listener and not self.frames:
             for warning in _warnings(shot):
                 log.warning("%s: %s", self.name, warning)
-        for track in found:
-            visit = self.visits.get(_id_of(track))
-            if visit and _quality(track) > _quality(visit.best.found):
-                visit.best = shot._replace(found=track)
+        for visit in self.visits.values():
+            self._see(visit, shot)
         self._report(self._camera.events, shot)
         self.frames, self.lag = self.frames + 1, time.monotonic() - arrival
         return shot
@@ -100,17 +104,25 @@ class Watcher:
             self._report(self._camera.finish(), self.latest)
             self.latest = self.latest._replace(found=self.latest.found[:0])
 
+    def _see(self, visit: Visit, shot: Shot) -> None:
+        own = shot.found[shot.found.track_id == visit.start.track_id]
+        visit.confidence = float(own.confidence.max(initial=visit.confidence))
+        if self._snapshot_side and (not visit.jpeg or _quality(own) > _BETTER * visit.quality):
+            visit.jpeg = encode(shot._replace(found=own).drawn(self._snapshot_side))
+            visit.quality = _quality(own)
+
     def _report(self, happenings: "list[passerby.Event]", shot: Shot) -> None:
         self.events = list(map(self._described, happenings))
         for event in self.events:
             if event.event == "start":
-                own = shot.found[shot.found.track_id == event.track_id]
-                self.visits[event.track_id] = Visit(event, shot._replace(found=own))
+                self._see(started := Visit(event, event.confidence), shot)
+                self.visits[event.track_id] = started
             visit = self.visits[event.track_id]
             if event.zone:
                 visit.zones = visit.zones ^ {event.zone}  # entering and leaving alternate
                 visit.entered = tuple(dict.fromkeys([*visit.entered, event.zone]))
             if event.event == "end":
+                visit.end = event
                 del self.visits[event.track_id]
             if self._listener:
                 self._listener(event, visit)
@@ -141,11 +153,6 @@ def _warnings(first: Shot) -> Iterator[str]:
         for name, points in shapes.items():
             if (np.min(points, axis=0) >= size).any():
                 yield f"{kind}.{name} lies outside the {width}x{height} picture: redraw it"
-
-
-def _id_of(track: Detections) -> int:
-    assert track.track_id is not None
-    return int(track.track_id[0])
 
 
 def _quality(track: Detections) -> float:

@@ -1,7 +1,6 @@
 """What the cameras see, over HTTP. No route takes or gives a source."""
 
 import re
-from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
@@ -75,10 +74,13 @@ async def frame(request: Request, site: TheSite, name: str) -> Response:
     if (shot := station.latest) is None:
         why = station.problem or "none was pushed"
         raise HTTPException(503, f"the camera has no frame yet: {why}", {"Retry-After": "1"})
-    side = query.max_side
-    return await _picture(
-        request, lambda: encode(shot.drawn(side) if query.draw else shrunk(shot.rgb(), side))
-    )
+
+    def render(_: int) -> bytes:
+        return encode(
+            shot.drawn(query.max_side) if query.draw else shrunk(shot.rgb(), query.max_side)
+        )
+
+    return _picture(await service_of(request).workers.run(render))
 
 
 @router.get("/cameras/{name}/visits")
@@ -88,11 +90,11 @@ async def visits(site: TheSite, name: str) -> VisitsReply:
 
 
 @router.get("/cameras/{name}/visits/{track_id}/snapshot", response_class=Response, responses=_JPEG)
-async def snapshot(request: Request, site: TheSite, name: str, track_id: str) -> Response:
+async def snapshot(site: TheSite, name: str, track_id: str) -> Response:
     """A visit's best picture so far."""
-    if not (make := site.station(name).snapshot(_number(track_id) or 0)):
+    if not (jpeg := site.station(name).snapshot(_number(track_id))):
         raise HTTPException(404, "the camera has no such recent visit")
-    return await _picture(request, make)
+    return _picture(jpeg)
 
 
 @router.get("/events", openapi_extra={"parameters": query_parameters(EventsQuery)})
@@ -124,6 +126,5 @@ def _number(text: str) -> int | None:
     return int(text) if re.fullmatch(r"[0-9]{1,18}", text) else None
 
 
-async def _picture(request: Request, make: Callable[[], bytes]) -> Response:
-    jpeg = await service_of(request).workers.run(lambda _: make())
+def _picture(jpeg: bytes) -> Response:
     return Response(jpeg, headers=_PRIVATE, media_type="image/jpeg")

@@ -20,7 +20,7 @@ from ...replies import CameraEvent
 from ...settings import Settings
 from .events import EventLog
 from .pushed import Guests
-from .station import PICTURE_SIDE, Station
+from .station import Station
 
 
 class Site:
@@ -93,15 +93,13 @@ class Site:
     def _hear(self, station: Station, event: CameraEvent, visit: Visit) -> None:
         """The picture goes first, so that an automation that the event starts finds it."""
         if event.event == "end":
-            jpeg = visit.snapshot(PICTURE_SIDE)
-            station.remember(visit, event, jpeg)
+            station.remember(visit)
             if self._store:
-                event = event.model_copy(update={"snapshot": self._store.add(visit.start, jpeg)})
-            if self._mqtt:
-                self._mqtt.show_snapshot(station.name, jpeg)
+                stored = self._store.add(visit.start, visit.jpeg)
+                event = event.model_copy(update={"snapshot": stored})
         if self._mqtt:
-            if event.event == "start":
-                self._mqtt.show_snapshot(station.name, visit.snapshot(PICTURE_SIDE))
+            if event.event in ("start", "end"):
+                self._mqtt.show_snapshot(station.name, visit.jpeg)
             self._mqtt.show_occupancy(station.name, station.occupancy())
         event = self.events.add(event)
         for outlet in self.outlets.values():

@@ -3,10 +3,7 @@
 import logging
 import threading
 from collections import deque
-from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from functools import partial
-from typing import NamedTuple
 from urllib.parse import quote
 
 from passerby import Detector, PasserbyError
@@ -14,7 +11,7 @@ from passerby import Detector, PasserbyError
 from ...cameras.config import CameraSettings
 from ...cameras.live import PATIENCE, LiveFeed
 from ...cameras.watcher import Listener, Shot, Visit, Watcher
-from ...replies import CameraEvent, Detection, ImageSize, Occupancy
+from ...replies import Detection, ImageSize, Occupancy
 from .pushed import PushedFeed
 from .replies import CameraState, VisitReply
 
@@ -25,11 +22,6 @@ _KEPT_VISITS = 20
 _RESTART_SECONDS = 5
 
 
-class _PastVisit(NamedTuple):
-    reply: VisitReply
-    jpeg: bytes
-
-
 class Station:
     def __init__(self, name: str, settings: CameraSettings, model: str) -> None:
         self.name, self.settings, self.model = name, settings, model
@@ -38,7 +30,7 @@ class Station:
         self.pushed: Future[PushedFeed] = Future()
         self.pushed.set_running_or_notify_cancel()  # so that no one request can cancel it
         self._fault: str | None = "preparing its model"
-        self._past: deque[_PastVisit] = deque(maxlen=_KEPT_VISITS)
+        self._past: deque[Visit] = deque(maxlen=_KEPT_VISITS)
         self._closing, self._running = threading.Event(), threading.Lock()
 
     def run(
@@ -47,7 +39,14 @@ class Station:
         """Prepare the camera and, if it has a source, watch it until `close`."""
         try:
             detector = loading.result()
-            self._watcher = Watcher(self.name, self.settings, detector, listener, megapixels=limit)
+            self._watcher = Watcher(
+                self.name,
+                self.settings,
+                detector,
+                listener,
+                snapshot_side=PICTURE_SIDE,
+                megapixels=limit,
+            )
         except PasserbyError as error:
             self._fault = str(error)
             log.error("%s: %s", self.name, error)
@@ -78,8 +77,8 @@ class Station:
         if self.pushed.done() and not self._fault and self.pushed.result().idle >= idle:
             self.pushed.result().finish()
 
-    def remember(self, visit: Visit, end: CameraEvent, jpeg: bytes) -> None:
-        self._past.appendleft(_PastVisit(self._described(visit, end), jpeg))
+    def remember(self, visit: Visit) -> None:
+        self._past.appendleft(visit)
 
     @property
     def problem(self) -> str | None:
@@ -119,31 +118,27 @@ class Station:
 
     def visits(self) -> list[VisitReply]:
         """The open ones and the last few that ended, newest first."""
-        replies = [
-            *map(self._described, self._open_visits()),
-            *(p.reply for p in self._past.copy()),
-        ]
-        by_track = {reply.track_id: reply for reply in replies}  # one may have just ended
-        return [by_track[track_id] for track_id in sorted(by_track, reverse=True)]
+        by_track = {visit.start.track_id: visit for visit in self._known_visits()}
+        return [self._described(by_track[track]) for track in sorted(by_track, reverse=True)]
 
-    def snapshot(self, track_id: int) -> Callable[[], bytes] | None:
-        """What makes the visit's JPEG, if it is still known."""
-        if self._watcher and (visit := self._watcher.visits.get(track_id)):
-            return partial(visit.snapshot, PICTURE_SIDE)
-        past = (each for each in self._past.copy() if each.reply.track_id == track_id)
-        return next((partial(bytes, each.jpeg) for each in past), None)
+    def snapshot(self, track_id: int | None) -> bytes | None:
+        return next((v.jpeg for v in self._known_visits() if v.start.track_id == track_id), None)
+
+    def _known_visits(self) -> list[Visit]:
+        """One that ends meanwhile is listed twice."""
+        return [*self._open_visits(), *self._past.copy()]
 
     def _open_visits(self) -> list[Visit]:
         return list(self._watcher.visits.copy().values()) if self._watcher else []
 
-    def _described(self, visit: Visit, end: CameraEvent | None = None) -> VisitReply:
-        start = visit.start
+    def _described(self, visit: Visit) -> VisitReply:
+        start, end = visit.start, visit.end
         return VisitReply(
             track_id=start.track_id,
             label=start.label,
             start=start.timestamp or "",
             end=end.timestamp if end else None,
-            confidence=round(max([start.confidence, *visit.best.found.confidence.tolist()]), 6),
+            confidence=round(visit.confidence, 6),
             zones=list(visit.entered),
             snapshot=f"/cameras/{quote(self.name, '')}/visits/{start.track_id}/snapshot",
         )

@@ -45,7 +45,7 @@ async def track(
         if picture.large:
             raise ImageTooLargeError("a camera's frame may have 16 megapixels at most")
         rgb, _shrink = picture.pixels()
-        make = partial(Watcher, name, CameraSettings.parse(given), detector, None, None, limit)
+        make = partial(Watcher, name, CameraSettings.parse(given), detector, None, megapixels=limit)
         feed = listed or service.site.guests.feed(name, (model, given), make)
         found, events = feed.push(rgb, query.time, arrival)
         return answer(
