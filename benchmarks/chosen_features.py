@@ -7,14 +7,17 @@ from matplotlib.figure import Figure
 import passerby
 from benchmarks.common import FIGURES
 from passerby.evaluation.plots import save
-from passerby.features.spcov import IMAGE_MAPS, STATISTICS
+from passerby.features.spcov import IMAGE_MAPS
 from passerby.features.splbp import PATTERNS
 
 
 def main() -> None:
-    scorer = passerby.load("person").finders[0].scorer
+    scorer = passerby.load("person").classes[0].views[0].scorer
     groups = {"LUV": 3, "magnitude": 1, "orientations": 6, "pooled maps": IMAGE_MAPS}
-    groups |= {f"sp-Cov {size}": len(STATISTICS) for size in scorer.features.patches}
+    groups |= {
+        f"sp-Cov {size}": len(scorer.features.settings.statistics)
+        for size in scorer.features.patches
+    }
     groups |= {"sp-LBP": 2 * PATTERNS} if scorer.features.lbp else {}
     shape = scorer.trees.window
     reads = np.bincount(scorer.trees.cells.ravel(), minlength=np.prod(shape)).reshape(shape)

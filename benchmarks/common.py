@@ -21,6 +21,7 @@ ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("PASSERBY_TEST_DATA", ROOT.parent / "shared" / "data"))
 FIGURES = ROOT / "docs" / "figures"
 MIN_HEIGHTS = {"test-inria": 90, "test-pets": 50, "val-campus": 50}
+NEAR_SETS = "val-door", "val-photos", "test-night"  # judged by average precision
 DETECTORS = "person", "person-fast", "person-hausdorff"
 CLASSIFIERS = "person-patch", "person-patch-sst", "cifar10-emi"
 

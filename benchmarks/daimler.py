@@ -15,7 +15,7 @@ from passerby.datasets.patches import Patches, load_patches
 from passerby.evaluation.detection import Curve
 from passerby.evaluation.plots import draw_curves, save
 from passerby.evaluation.reports import Classified
-from passerby.training.classifier import ClassifierRecipe, fit_classifier
+from passerby.training.classifier.training import ClassifierRecipe, fit_classifier
 
 LABELS = "non-ped_examples", "ped_examples"
 SIZE = 18, 36

@@ -1,7 +1,7 @@
-"""Miss rate and time beside OpenCV HOG, FastestDet and YOLOX-nano: one thread, one run.
+"""Accuracy and time beside the neural detectors and OpenCV HOG: one thread, one run.
 
-Needs onnxruntime and "opencv-python-headless<5". The yardstick's `peers.py` runs the rivals, and
-its `score.py` scores everyone.
+Needs onnxruntime, openvino and "opencv-python-headless<5". The yardstick's `peers.py` runs the
+rivals, and its `score.py` scores everyone.
 """
 
 import importlib
@@ -10,27 +10,24 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import typer
-from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, ScalarFormatter
 from threadpoolctl import threadpool_limits
 
 import passerby
-from benchmarks.common import DATA, DETECTORS, FIGURES, MIN_HEIGHTS, print_table, timed
-from passerby.evaluation.plots import save
+from benchmarks.common import DATA, DETECTORS, MIN_HEIGHTS, NEAR_SETS, print_table, timed
 
 Detect = Callable[[np.ndarray], np.ndarray]  # from BGR to rows of x, y, width, height, score
-Results = dict[str, tuple[float, float]]  # each detector's miss rate and median milliseconds
+Results = dict[str, tuple[float, float]]  # each detector's figure and median milliseconds
+RATIOS = ("person", "yolox-nano"), ("person", "intel"), ("person-fast", "intel")
 TURN = 16  # images that one detector takes in a row
 
 
-def ours(detector: passerby.Detector, min_height: float, bgr: np.ndarray) -> np.ndarray:
-    found = detector.detect(
-        bgr, channel_order="bgr", min_height=min_height, min_confidence=0, threads=1
-    )
+def ours(detector: passerby.Detector, bgr: np.ndarray, **options: Any) -> np.ndarray:
+    found = detector.detect(bgr, channel_order="bgr", min_confidence=0, threads=1, **options)
     return np.column_stack([found.xywh, found.score])
 
 
@@ -51,50 +48,39 @@ def race(detectors: dict[str, Detect], folder: Path) -> Results:
                     for row in rows.tolist()
                 ]
     score = importlib.import_module("score").score
-    return {
-        name: (score(truth, found[name])["log_average_miss_rate"], float(np.median(times[name])))
-        for name in detectors
-    }
+    figure = "average_precision" if folder.name in NEAR_SETS else "log_average_miss_rate"
+    return {k: (score(truth, found[k])[figure], float(np.median(times[k]))) for k in detectors}
 
 
-def plot(results: dict[str, Results]) -> None:
-    figure = Figure((11, 3.8), layout="constrained")
-    panels = figure.subplots(1, len(results), sharey=True)
-    for axes, (title, points) in zip(panels, results.items(), strict=True):
-        for (name, (miss, ms)), marker in zip(points.items(), "osDv^P", strict=True):
-            colour = "tab:blue" if name in DETECTORS else "tab:orange"
-            axes.plot(ms, miss, marker, color=colour, markersize=8, label=name)
-        axes.set(xscale="log", yscale="log", title=title, xlabel="median ms, one thread")
-        axes.set(xlim=(0.8, 200), ylim=(5, 100), yticks=(5, 10, 20, 50, 100))
-        for axis in axes.xaxis, axes.yaxis:
-            axis.set_major_formatter(ScalarFormatter())
-            axis.set_minor_formatter(NullFormatter())
-        axes.grid(alpha=0.3)
-    panels[0].set_ylabel("log-average miss rate, %")
-    panels[-1].legend(loc="lower right")
-    save(figure, FIGURES / "rivals.png")
-
-
-def main(weights: Path, yardstick: Path = DATA.parent / "yardstick", draw: bool = True) -> None:
-    """WEIGHTS is a folder with FastestDet.onnx and yolox_nano.onnx."""
+def main(weights: Path, yardstick: Path = DATA.parent / "yardstick", only: str = "") -> None:
+    """WEIGHTS is a folder with the networks' files. ONLY names detectors, between commas."""
     sys.dont_write_bytecode = True
     sys.path.append(str(yardstick))
     cv2.setNumThreads(1)
     rivals = {k: make(weights) for k, make in importlib.import_module("peers").PEERS.items()}
-    models, results = {name: passerby.load(name) for name in DETECTORS}, {}
-    for name, min_height in MIN_HEIGHTS.items():
-        own = {k: partial(ours, model, min_height) for k, model in models.items()}
+    models = {name: (passerby.load(name), None) for name in DETECTORS}
+    models["walkers"] = models["person"][0], "whole-body"
+    results = {}
+    for name in *NEAR_SETS, *MIN_HEIGHTS:
+        own = {
+            k: partial(ours, model, views=views, min_height=MIN_HEIGHTS.get(name, 50))
+            for k, (model, views) in models.items()
+        }
+        racing = {k: v for k, v in (own | rivals).items() if not only or k in only.split(",")}
         with threadpool_limits(1):
-            results[name] = points = race(own | rivals, DATA / "people" / name)
-        print_table(
-            (name, "miss, %", "ms", *(f"time over {rival}'s" for rival in rivals)),
-            (
-                (k, miss, f"{ms:.2f}", *(f"{ms / points[rival][1]:.3f}" for rival in rivals))
-                for k, (miss, ms) in points.items()
-            ),
-        )
-    if draw:
-        plot(results)
+            results[name] = race(racing, DATA / "people" / name)
+    print_table(
+        ("Average precision or miss rate, % / ms", *results),
+        ((k, *("{:.1f} / {:.2f}".format(*r[k]) for r in results.values())) for k in racing),
+    )
+    print_table(
+        ("Time over the rival's", *results),
+        (
+            (f"{k} over {rival}", *(f"{r[k][1] / r[rival][1]:.2f}" for r in results.values()))
+            for k, rival in RATIOS
+            if k in racing and rival in racing
+        ),
+    )
 
 
 if __name__ == "__main__":

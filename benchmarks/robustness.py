@@ -82,7 +82,7 @@ def main() -> None:
             for model in models:
                 found = [scored(model.detect(rgb, min_confidence=0)) for rgb, _ in images]
                 curve = curve_of(images, found)
-                confidences = model.finders[0].calibration.confidence(curve.scores)
+                confidences = model.classes[0].calibration.confidence(curve.scores)
                 shown = curve.hits[confidences >= DEFAULT_MIN_CONFIDENCE]
                 false, error = (
                     (~shown).sum() / curve.images,

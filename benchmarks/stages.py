@@ -19,19 +19,24 @@ def main(every: int = 1, every_for_hausdorff: int = 36) -> None:
     def rankings() -> Iterator[tuple[Any, ...]]:
         for name in "person", "person-hausdorff":
             model = passerby.load(name)
-            finder = model.finders[0].replace(
-                company=None
-            )  # its changes suit only the usual weights
+            (detector,) = model.classes
+            # The context's changes and the fusion suit only the usual weights.
+            view = detector.views[0].replace(context=None)
             for ranking, weight in CASCADE_WEIGHTS.items():
-                weighted = finder if weight is None else finder.replace(cascade_weight=weight)
-                ranked = model.replace(finders=(weighted,))
+                weighted = view if weight is None else view.replace(cascade_weight=weight)
+                alone = detector.replace(
+                    views=(weighted,), fusion=None, calibration=view.calibration
+                )
+                ranked = model.replace(classes=(alone,))
                 rates = (miss_rate(ranked, sets[k], min_height=h) for k, h in MIN_HEIGHTS.items())
                 yield f"`{name}` by {ranking}", *rates
 
     def searches() -> Iterator[tuple[Any, ...]]:
         for name, step in ("person", every), ("person-hausdorff", every_for_hausdorff):
             images = sets["test-inria"][::step]
-            measure = partial(timed, miss_rate, passerby.load(name), images, min_height=90)
+            measure = partial(
+                timed, miss_rate, passerby.load(name), images, min_height=90, views="whole-body"
+            )
             measure()  # loads the kernels
             (fast, fast_ms), (slow, slow_ms) = measure(), measure(exhaustive=True)
             yield f"`{name}`", len(images), fast, slow, round(slow_ms / fast_ms)

@@ -11,7 +11,8 @@ from shapes import draw_scenes, write_coco
 
 import passerby
 from benchmarks.streaming import Broker, RtspServer
-from passerby.training.entry import read_all, train
+from passerby.datasets import read_all
+from passerby.training.entry import train
 from passerby.video import read_video
 
 SHARED = Path(os.environ.get("PASSERBY_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))

@@ -15,8 +15,8 @@ from shapes import draw_patches
 
 from passerby.app.cameras.config import CamerasFile
 from passerby.app.settings import Settings
+from passerby.records import merged
 from passerby.training.detector.recipe import DetectorRecipe
-from passerby.training.entry import merged
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("models/*.md"))]

@@ -6,12 +6,13 @@ from shapes import LABELS, draw_patches, draw_scene, draw_shape, overlaps, textu
 
 import passerby
 from passerby import DataError, OptionError, threads
+from passerby.datasets import read_all
 from passerby.features.window import Window
 from passerby.records import merged
 from passerby.training.augmentation import Augmentation, warp
 from passerby.training.classifier.training import ClassifierRecipe
 from passerby.training.detector.recipe import DetectorRecipe
-from passerby.training.entry import read_all, read_recipe, train
+from passerby.training.entry import read_recipe, train
 from passerby.training.sampling import Sampler, Source
 
 

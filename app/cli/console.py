@@ -11,7 +11,6 @@ from passerby import OptionError
 from passerby.progress import Progress
 
 _QUIET_SECONDS = 10  # between lines, where there is no terminal to redraw
-_NOTES_SHOWN = 50
 _NAMES_SHOWN = 5
 
 
@@ -47,16 +46,6 @@ class _ProgressLines:
         if time.monotonic() - self._last > _QUIET_SECONDS:
             self._last = time.monotonic()
             print(f"{task}: {done} of {total}", file=sys.stderr)
-
-
-def report_skipped(notes: list[str], overflow: Path | None = None) -> None:
-    """Print the notes. If there are many, all go to `overflow` and only the first are printed."""
-    shown = notes[:_NOTES_SHOWN] if overflow else notes
-    for note in shown:
-        print(f"skipped {note}", file=sys.stderr)
-    if overflow and len(shown) < len(notes):
-        overflow.write_text("\n".join(notes) + "\n", "utf-8", "backslashreplace")
-        print(f"and {len(notes) - len(shown)} more, listed in {overflow}", file=sys.stderr)
 
 
 def report_passed_over(passed_over: Mapping[str, Sequence[Path]]) -> None:

@@ -1,6 +1,5 @@
 """Bringing patches of any size to a classifier's own."""
 
-import math
 from collections.abc import Callable
 
 import cv2
@@ -23,12 +22,10 @@ def read_patch(
 ) -> np.ndarray:
     """An image, or a region of it, stretched to `size` (width, height) as RGB bytes."""
     with open_image(image, channel_order) as picture:
-        left, top, right, bottom = clipped(roi, picture.size)
+        left, top, right, bottom = region = clipped(roi, picture.size)
         # Twice the pixels needed are kept, so that shrinking in the decoder changes little.
-        rgb, shrink = picture.pixels(min((right - left) / size[0], (bottom - top) / size[1]) / 2)
-    rows = slice(min(int(top / shrink), rgb.shape[0] - 1), math.ceil(bottom / shrink))
-    columns = slice(min(int(left / shrink), rgb.shape[1] - 1), math.ceil(right / shrink))
-    return resized(rgb[rows, columns], size)
+        spare_zoom = min((right - left) / size[0], (bottom - top) / size[1]) / 2
+        return resized(picture.pixels(spare_zoom, region)[0], size)
 
 
 def resized(rgb: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -12,7 +12,7 @@ from ..boxes import NO_BOXES, Scored
 from ..features.pyramid import Pyramid
 from ..records import Record, require
 from ..scoring.calibration import Calibration
-from .fusion import Fusion, Groups, group
+from .fusion import Fusion, Groups, evidence, group
 from .proposals import scan
 from .suppression import unsuppressed
 from .tiles import Mask, Scales
@@ -53,6 +53,9 @@ class Objects(NamedTuple):
     def take(self, which: np.ndarray | slice) -> "Objects":
         return Objects(*(column[which] for column in self))
 
+    def best_first(self) -> "Objects":
+        return self.take(np.argsort(-self.scores, kind="stable"))
+
 
 class ClassDetector(Record):
     """`find` is `propose`, each view's `shortlist`, `rescore` and `sightings`, then `fuse`."""
@@ -62,7 +65,6 @@ class ClassDetector(Record):
     scales_per_octave: int = Field(ge=1, le=16)
     views: tuple[View, ...] = Field(min_length=1, max_length=16)
     fusion: Fusion | None = None
-    nms_threshold: float = Field(1.0, gt=0, le=1)  # among fused boxes
     calibration: Calibration = Calibration()
     # The confidences hold for images of so many pixels, when objects are `min_height` tall.
     calibrated_pixels: float = Field(ge=1, le=1e12)
@@ -111,7 +113,7 @@ class ClassDetector(Record):
         self, pyramid: Pyramid, search: Search, *, exhaustive: bool = False, threads: int | None = 1
     ) -> Objects:
         seen = self.sightings(pyramid, search, exhaustive=exhaustive, threads=threads)
-        found = self.fuse(pyramid, seen, search, threads)
+        found = self.fuse(pyramid, seen, search)
         return self.discounted(found, pyramid.width * pyramid.height)
 
     def propose(
@@ -143,28 +145,30 @@ class ClassDetector(Record):
             for view, scored in zip(self.views, found, strict=True)
         ]
 
-    def fuse(
-        self, pyramid: Pyramid, seen: Sequence[Sightings], search: Search, threads: int | None = 1
-    ) -> Objects:
+    def fuse(self, pyramid: Pyramid, seen: Sequence[Sightings], search: Search) -> Objects:
         """One box for each object that is within the heights of the search."""
-        if self.fusion is None:
-            (only,) = seen
-            found = Objects(only.objects, only.scores, np.arange(len(only.scores))[:, None])
+        used = np.flatnonzero(search.heights[:, 0] < math.inf)
+        if self.fusion is None or len(used) == 1:
+            k = int(search.heights[:, 0].argmin())
+            scores = self.calibration.scores(self.views[k].calibration.log_odds(seen[k].scores))
+            found = Objects(seen[k].objects, scores, np.full((len(scores), len(seen)), -1))
+            found.members[:, k] = np.arange(len(scores))
         else:
-            groups = self.groups(pyramid, seen)
-            fused = self.fusion.fuse(pyramid, groups, self.shortest(search), threads)
-            found = Objects(*fused, groups.members).take(np.argsort(-fused.scores, kind="stable"))
-            overlap = self.nms_threshold if search.nms_threshold is None else search.nms_threshold
-            found = found.take(unsuppressed(found.boxes, overlap))
+            groups, terms = self.evidence(pyramid, seen, search)
+            scores = self.fusion.scores(terms)
+            found = Objects(groups.boxes, scores, groups.members).best_first()
+            if search.nms_threshold is not None:
+                found = found.take(unsuppressed(found.boxes, search.nms_threshold))
         return found.take(search.admits(found.boxes))
 
-    def groups(self, pyramid: Pyramid, seen: Sequence[Sightings]) -> Groups:
-        assert self.fusion is not None
-        return group(self.views, seen, self.fusion.box_trust, (pyramid.width, pyramid.height))
-
-    def shortest(self, search: Search) -> np.ndarray:
-        """The least object that each view can find in a search."""
-        return search.heights[:, 0] / [view.height_share for view in self.views]
+    def evidence(
+        self, pyramid: Pyramid, seen: Sequence[Sightings], search: Search
+    ) -> tuple[Groups, np.ndarray]:
+        """The sightings grouped by object, and the terms that the fusion weighs."""
+        groups = group(self.views, seen, (pyramid.width, pyramid.height))
+        shortest = search.heights[:, 0] / [view.height_share for view in self.views]
+        side = math.sqrt(min(pyramid.width * pyramid.height, self.calibrated_pixels))
+        return groups, evidence(groups, shortest, float(pyramid.height), side)
 
     def discounted(self, found: Objects, pixels: float) -> Objects:
         """A large image has more windows to go wrong, and that lowers the odds of each.
@@ -181,7 +185,7 @@ class ClassDetector(Record):
             others = confidence.sum() - confidence
             lost = (excess - np.log1p(others / USUAL_OBJECTS)).clip(0)
             scores = found.scores - lost / self.calibration.slope
-        return found._replace(scores=scores).take(np.argsort(-scores, kind="stable"))
+        return found._replace(scores=scores).best_first()
 
     def _exhaustively(
         self, k: int, pyramid: Pyramid, search: Search, threads: int | None

@@ -1,6 +1,5 @@
 """A whole detector: from an image and options to `Detections`."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -62,23 +61,14 @@ class Detector(Model):
             region = clipped(asked.roi, picture.size)
             size = region[2] - region[0], region[3] - region[1]
             planned = plan(self.classes, asked, size, max_scanned_megapixels)
-            pixels, shrink = picture.pixels(planned.finest)
-            left, top = (
-                min(int(s / shrink), n - 1)
-                for s, n in zip(region, pixels.shape[1::-1], strict=False)
-            )
-            pixels = pixels[
-                top : math.ceil(region[3] / shrink), left : math.ceil(region[2] / shrink)
-            ]
+            pixels, shrink = picture.pixels(planned.finest, region)
             pyramid = self.pyramid(pixels, planned.finest / shrink, order)
-        found = {}
+        found, corner = {}, np.rint(np.array([*region[:2], 0, 0]) / shrink)
         for class_id, search in planned.searches.items():
             objects = self.classes[class_id].find(
                 pyramid, search.shrunk(shrink), exhaustive=asked.exhaustive, threads=threads
             )
-            found[class_id] = objects._replace(
-                boxes=(objects.boxes + np.array([left, top, 0, 0])) * shrink
-            )
+            found[class_id] = objects._replace(boxes=(objects.boxes + corner) * shrink)
         return self._detections(found, asked, planned, region, picture.size)
 
     def pyramid(
@@ -139,8 +129,6 @@ class Detector(Model):
                 for view in detector.views
             ]
             detector.fuse(pyramid, seen, search)
-            if detector.fusion and detector.fusion.verifier:
-                detector.fusion.verifier.score_boxes(pyramid, box.boxes)
 
     def _detections(
         self,

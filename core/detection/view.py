@@ -16,6 +16,7 @@ from .proposals import Proposer
 from .scorers import Scorer, score_boxes
 from .suppression import suppress
 
+FAINT = -6.0  # log-odds; a weaker sighting says no more than none
 _EXTRA_PEAKS = 24
 
 
@@ -86,7 +87,7 @@ class View(Record):
         found = suppress(found, self.nms_threshold if nms_threshold is None else nms_threshold)
         if self.context:
             found = self.context.rescored(found, self.calibration)
-        regressor = self.box_regressor
-        return Sightings(
-            *found, regressor.objects(pyramid, found.boxes) if regressor else found.boxes
-        )
+        if self.box_regressor is None:
+            return Sightings(*found, found.boxes)
+        found = found.take(self.calibration.log_odds(found.scores) > FAINT)
+        return Sightings(*found, self.box_regressor.objects(pyramid, found.boxes))

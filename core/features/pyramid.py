@@ -68,8 +68,11 @@ class Pyramid:
             cv2.LUT(grey, exposure.grey, grey)
         greys = _halvings(grey[..., None], octave)
         image, octave = _halved(image, octave, first + _COLOUR_OCTAVES)
-        luv = cv2.cvtColor(cv2.LUT(image, exposure.colours) if exposure else image, to_luv)
-        self.levels = Levels(greys, _halvings(luv, octave), left, top)
+        if exposure:
+            image = cv2.LUT(image, exposure.colours)
+            if exposure.colourless:
+                image = cv2.cvtColor(cv2.cvtColor(image, to_grey), cv2.COLOR_GRAY2RGB)
+        self.levels = Levels(greys, _halvings(cv2.cvtColor(image, to_luv), octave), left, top)
 
 
 def _halved(image: np.ndarray, octave: int, wanted: int) -> tuple[np.ndarray, int]:

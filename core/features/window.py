@@ -37,21 +37,13 @@ class Window(Record):
         return self
 
     @classmethod
-    def around(
-        cls, box_height: float, aspect: float, context: float, *, stretches: bool = False
-    ) -> Self:
+    def around(cls, box_height: float, aspect: float, context: float) -> Self:
         """The smallest window that leaves `context` pixels on each side of the box."""
         box_width = aspect * box_height
         width, height = (
             4 * math.ceil((side + 2 * context) / 4) for side in (box_width, box_height)
         )
-        return cls(
-            width=width,
-            height=height,
-            box_width=box_width,
-            box_height=box_height,
-            stretches=stretches,
-        )
+        return cls(width=width, height=height, box_width=box_width, box_height=box_height)
 
     @classmethod
     def filled(cls, width: int, height: int) -> Self:
@@ -61,9 +53,7 @@ class Window(Record):
     def zoomed(self, zoom: float) -> Self:
         """About the same view of the object, with `zoom` times the pixels each way."""
         context = min(self.width - self.box_width, self.height - self.box_height) / 2
-        return self.around(
-            self.box_height * zoom, self.aspect, context * zoom - 1e-6, stretches=self.stretches
-        )
+        return self.around(self.box_height * zoom, self.aspect, context * zoom - 1e-6)
 
     def framed(self, boxes: np.ndarray) -> np.ndarray:
         """What this window's box covers when it is laid on each box."""

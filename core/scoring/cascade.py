@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 
 from ..jit import helper, index, kernel, variable
 from ..records import Floats, Record, require
-from .lanes import BLOCK, LANES, SLOTS, Places, add_lane_votes, load_lanes
+from .lanes import BLOCK, LANES, SLOTS, Places, add_lane_votes, load_lanes, vectors
 from .trees import Ensemble, Trees, addressing, pair_value
 
 # The gate's leaves are multiples of 1 / GATE_SCALE that fit a signed byte.
@@ -23,7 +23,7 @@ TREES_A_TEST = 32  # between rejections; neighbours are compared after the first
 NO_REJECTION = -1e9
 SPARE_BYTES = LANES  # that planes need after their last, since vectors are read whole
 _GATE_BLOCK = 2048
-_GROWTH = 5  # survivors are packed into full vectors again after so many times the trees
+_GROWTH = 3  # survivors are packed into full vectors again after so many times the trees
 
 
 class Cascade(NamedTuple):
@@ -107,8 +107,8 @@ def scan_grids(planes: np.ndarray, grids: Grids, cascade: Cascade, extra: Ensemb
         alive[i], strides[i] = i, grids.plane_columns[owners[i]]
         sizes[i] = strides[i] * grids.plane_rows[owners[i]]
     places, window = Places(starts, strides, sizes), cascade.window
-    cells = np.zeros((window[0] * window[1] * window[2] + BLOCK) * LANES, np.uint8)
-    slots, spare = np.empty(SLOTS, np.uint8), np.empty(2 * BLOCK, np.int64)
+    cells = vectors(window[0] * window[1] * window[2] + BLOCK)
+    slots, spare = vectors(variable(SLOTS)), np.empty(2 * BLOCK, np.int64)
 
     first, end, count = variable(0), TREES_A_TEST, len(cascade.rejection_thresholds)
     while first < count:

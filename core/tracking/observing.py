@@ -85,7 +85,7 @@ class Observer:
             seen.append(
                 view.sightings(pyramid, view.rescore(pyramid, some, self._threads), overlap)
             )
-        objects = self.detector.fuse(pyramid, seen, self.search, self._threads)
+        objects = self.detector.fuse(pyramid, seen, self.search)
         log_odds = self.detector.calibration.log_odds(objects.scores).tolist()
         rows = zip(objects.boxes.tolist(), log_odds, objects.members.tolist(), strict=True)
         found = []

@@ -11,6 +11,7 @@ from ..records import Record
 
 _NOISE_SIDE = 512
 _CAST = 0.25
+_LUMA = np.array([0.3, 0.59, 0.11])
 
 
 class Augmentation(Record):
@@ -22,6 +23,7 @@ class Augmentation(Record):
     light: float = Field(0.2, ge=0, le=1, description="of the logarithms of gain and gamma")
     tint: float = Field(0.02, ge=0, le=1, description="of the logarithm of each colour's gain")
     grey: float = Field(0.0, ge=0, le=1, description="half of them mixed as infrared shows colours")
+    recoloured: float = Field(0.0, ge=0, le=1, description="with any hue, and less saturated")
     cast: float = Field(0.0, ge=0, le=1, description="strongly coloured light")
     dim: float = Field(0.0, ge=0, le=1, description="dark and noisy")
     backlit: float = Field(0.0, ge=0, le=1, description="harsh and uneven light")
@@ -114,10 +116,12 @@ def photograph(rgb: np.ndarray, how: Augmentation, rng: np.random.Generator) -> 
         rgb = _lit_unevenly(rgb, rng)
         gamma, gain = rng.uniform(1.3, 2.2), rng.uniform(1, 1.8)
     if rng.random() < how.grey:
-        weights = rng.dirichlet((1, 1, 1)) if rng.random() < 0.5 else np.array([0.3, 0.59, 0.11])
+        weights = rng.dirichlet((1, 1, 1)) if rng.random() < 0.5 else _LUMA
         rgb = cv2.transform(rgb, np.tile(weights, (3, 1)))
         tint = np.ones(3)
     else:
+        if rng.random() < how.recoloured:
+            rgb = cv2.transform(rgb, _recolouring(rng))
         tint = np.exp(rng.normal(0, _CAST if rng.random() < how.cast else how.tint, 3))
     levels = (haze + (1 - haze) * np.linspace(0, 1, 256)[:, None] ** gamma) * gain * tint
     rgb = cv2.LUT(rgb, np.rint(255 * levels.clip(0, 1)).astype(np.uint8)[None])
@@ -137,6 +141,13 @@ def photograph(rgb: np.ndarray, how: Augmentation, rng: np.random.Generator) -> 
         _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), quality)
         rgb = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB))
     return rgb
+
+
+def _recolouring(rng: np.random.Generator) -> np.ndarray:
+    """Turns the colours about the grey axis. Infrared leaks and odd lamps can make skin blue."""
+    angle, saturation = rng.uniform(-np.pi, np.pi) * rng.random() ** 0.5, rng.uniform(0.1, 1.1)
+    grey = np.tile(_LUMA, (3, 1))
+    return grey + saturation * (np.eye(3) - grey) @ cv2.Rodrigues(np.full(3, angle / 3**0.5))[0]
 
 
 def _lit_unevenly(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -7,7 +7,6 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from ..classification.classifier import Classifier
-from ..datasets import read_all as read_all
 from ..datasets.dataset import Dataset, PatchSet
 from ..datasets.files import read_text
 from ..datasets.reading import Data, Location, opened
@@ -76,7 +75,7 @@ def _train(
     progress: Progress,
 ) -> Detector | Classifier:
     kind = settings.get("kind", "classifier" if isinstance(data, PatchSet) else "detector")
-    # Our own threads fill the cores; more beneath them would only wait for each other.
+    # Our own threads fill the cores; BLAS's and OpenMP's beneath them would only wait.
     with threadpool_limits(1):
         if kind == "classifier":
             defaults = ClassifierRecipe().model_dump(exclude={"tensors"})

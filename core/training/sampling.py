@@ -75,10 +75,10 @@ class Sample:
     def jittered(self, across: float, down: float, size: float) -> np.ndarray:
         """The objects as the window frames them, moved by up to shares of their size and resized."""
         boxes = self.window.framed(self.truth.objects)
-        noise = self.rng.uniform(-1, 1, (len(boxes), 4 if self.window.stretches else 3))
+        noise = self.rng.uniform(-1, 1, (len(boxes), 3))
         boxes[:, :2] += noise[:, :2] * (across, down) * boxes[:, 2:]
         boxes[:, 2:] *= size ** noise[:, 2:]
-        return clipped_to(boxes, self.rgb.shape[1::-1]) if self.window.stretches else boxes
+        return boxes
 
     def random_boxes(self, count: int) -> np.ndarray:
         """Boxes anywhere in the image. Small ones are the commonest, as in a scan."""

@@ -45,7 +45,7 @@ def train_box_regressor(sampler: Sampler, recipe: BoxRecipe) -> BoxRegressor:
         return np.vstack([sample.jittered(0.08, 0.06, 1.15) for _ in range(2)])
 
     def changes(sample: Sample, boxes: np.ndarray) -> np.ndarray:
-        extents = np.tile(sample.extents, (2, 1))
+        extents = np.resize(sample.extents, boxes.shape)
         corners, size = to_xyxy(extents), sample.rgb.shape[1::-1]
         cut = np.hstack([corners[:, :2], size - corners[:, 2:]]) < 0.015 * extents[:, 3:]
         return np.log(reaches(boxes, extents) * np.where(cut, _BEYOND_THE_EDGE, 1) / usual)

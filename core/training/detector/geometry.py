@@ -31,13 +31,6 @@ def choose_geometry(
     return Window.around(box_height, aspect, context), min_height
 
 
-def whole_object_window(sources: Sequence[Source]) -> Window:
-    """Stretched over an object's box, whatever its shape."""
-    boxes = np.concatenate([source.extents for source in sources])
-    aspect = float(np.clip(np.median(boxes[:, 2] / boxes[:, 3]), 1 / 6, 6))
-    return Window.around(math.sqrt(_BOX_AREAS[1] / aspect), aspect, 5, stretches=True)
-
-
 def is_cropped(dataset: Dataset, class_id: int) -> bool:
     """Whether most objects nearly fill their images."""
     shares = [areas(s.objects(class_id)) / max(math.prod(s.size), 1) for s in dataset.scenes]

@@ -22,6 +22,7 @@ Target = Callable[[Sample, np.ndarray], np.ndarray | float]  # what some boxes s
 
 _REGRESSION_SCALE = 8  # brings corrections to the size that smoothing and leaf limits suit
 _UNSEEN = 3000
+_CHOICES = 2  # of boxes around each object in a sample, which costs far more than a window
 
 
 class Quotas(NamedTuple):
@@ -36,7 +37,7 @@ class Quotas(NamedTuple):
     def of(
         cls, sampler: Sampler, positives: int, negatives: int, images: int, rounds: int
     ) -> "Quotas":
-        positives = max(positives, sampler.object_count)
+        positives = max(positives, _CHOICES * sampler.object_count)
         images = max(images, math.ceil(len(sampler.complete) / rounds))
         later = positives // 2 // max(rounds - 1, 1)
         return cls(positives - later * (rounds - 1), later, max(negatives, images), images)
@@ -124,12 +125,13 @@ class Miner(NamedTuple):
         self, task: str, examples: Examples, count: int, choose: Choose, target: Target
     ) -> None:
         def work(sample: Sample) -> tuple[np.ndarray, np.ndarray | float]:
-            boxes = choose(sample)
+            boxes = np.vstack([choose(sample) for _ in range(_CHOICES)])
             return self.describe(sample.pyramid, boxes), target(sample, boxes)
 
         sources, goal = self.sampler.with_objects, len(examples) + count
         # Scaling makes some objects too short, so more samples are offered than should be needed.
-        passes = min(math.ceil(1.5 * count / self.sampler.object_count), MAX_SAMPLES_OF_AN_IMAGE)
+        wanted = math.ceil(1.5 * count / _CHOICES / self.sampler.object_count)
+        passes = min(wanted, MAX_SAMPLES_OF_AN_IMAGE)
         for windows, targets in self.sampler.visit(task, sources, passes * len(sources), work):
             examples.add(windows[: goal - len(examples)], targets)
             if len(examples) >= goal:

@@ -17,7 +17,6 @@ from ...records import Record, merged, require
 from ..augmentation import Augmentation
 from .box_regression import BoxRecipe
 from .cascade import CascadeRecipe
-from .fusion import FusionRecipe
 from .hausdorff import HausdorffRecipe
 from .poses import Part
 from .spcov import SpCovRecipe
@@ -46,6 +45,7 @@ class ViewRecipe(Record):
     company: ContextRescoring | None = Field(
         None, description="for objects that stand on the ground"
     )
+    prior: float = Field(0.0, description="log-odds added to an object that this view saw best")
     augmentation: Augmentation = Augmentation()
     cascade: CascadeRecipe = CascadeRecipe()
     scorer: ScorerRecipe | None = SpCovRecipe()
@@ -72,7 +72,7 @@ class DetectorRecipe(ViewRecipe):
     held_back: float = Field(0.1, gt=0, le=0.5, description="share of the images")
     auto_exposure: bool = Field(False, description="even out dim light and colour casts")
     views: dict[str, dict[str, Any]] = Field({}, description="by default one, named whole")
-    fusion: FusionRecipe = FusionRecipe()
+    fusion_samples: PositiveInt = Field(400, description="of held-back images")
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -48,15 +48,15 @@ class SpCovRecipe(Record):
         self, view: View, candidates: Candidates, sampler: Sampler, held_back: Sampler, images: int
     ) -> View:
         """`view` with this scorer. `images` held-back samples choose the pAUC weights."""
-        scorer = train_scorer(candidates, sampler, self)
+        scorer = _train_scorer(candidates, sampler, self)
         if self.pauc:
             view = view.replace(scorer=scorer)
             scorer, weight = _weighed(view, scorer, candidates, held_back, images, self.pauc)
             view = view.replace(cascade_weight=weight)
-        return view.replace(scorer=with_early_exit(scorer, held_back, self.rejection_loss))
+        return view.replace(scorer=_with_early_exit(scorer, held_back, self.rejection_loss))
 
 
-def train_scorer(candidates: Candidates, sampler: Sampler, recipe: SpCovRecipe) -> SpCovScorer:
+def _train_scorer(candidates: Candidates, sampler: Sampler, recipe: SpCovRecipe) -> SpCovScorer:
     window = sampler.window.zoomed(recipe.zoom)
     miner = _miner(sampler, window, recipe.features)
     scorer = SpCovScorer(
@@ -75,7 +75,7 @@ def train_scorer(candidates: Candidates, sampler: Sampler, recipe: SpCovRecipe) 
     )
 
 
-def with_early_exit(scorer: SpCovScorer, held_back: Sampler, loss: float) -> SpCovScorer:
+def _with_early_exit(scorer: SpCovScorer, held_back: Sampler, loss: float) -> SpCovScorer:
     miner = _miner(held_back, scorer.window, scorer.features)
     running = np.cumsum(
         scorer.trees.votes(miner.some_objects(scorer.trees.window, _closely)), axis=1
@@ -163,15 +163,12 @@ def _miner(sampler: Sampler, window: Window, features: PooledFeatures) -> Miner:
 
 
 def _closely(sample: Sample) -> np.ndarray:
-    """As far off as the stages before leave a box, which is further if its shape is free."""
-    return sample.jittered(
-        *((0.08, 0.06, 1.15) if sample.window.stretches else (0.07, 0.035, 1.07))
-    )
+    """As far off as the cascade leaves a box."""
+    return sample.jittered(0.07, 0.035, 1.07)
 
 
 def _roughly(sample: Sample) -> np.ndarray:
-    reach = (0.2, 0.16, 1.5) if sample.window.stretches else (0.16, 0.09, 1.2)
-    return np.vstack([sample.jittered(*reach), _closely(sample)])
+    return np.vstack([sample.jittered(0.16, 0.09, 1.2), _closely(sample)])
 
 
 def _examples(window: Window, recipe: SpCovRecipe, capacity: int) -> Examples:

@@ -18,9 +18,10 @@ from ...errors import DataError
 from ...evaluation.detection import Protocol, Truth, average_precision, miss_rate_curve
 from ...evaluation.running import detect_scenes
 from ...progress import Progress, silent
+from ...scoring.calibration import Calibration
 from ..sampling import MAX_SCANNED_PIXELS, Sampler, Source
-from .fusion import fit_fusion, train_verifier, unfitted
-from .geometry import choose_geometry, is_cropped, whole_object_window
+from .fusion import best_view_wins, fit_fusion
+from .geometry import choose_geometry, is_cropped
 from .poses import part_source
 from .recipe import DetectorRecipe, ViewRecipe
 from .views import train_view
@@ -121,15 +122,14 @@ class ClassData:
         )
         return sampler, replace(sampler, sources=held, seed=(self.recipe.seed, number, 1))
 
-    def whole_objects(self, min_height: float) -> Samplers:
-        """Every object with its own box, at any size."""
+    def whole_objects(self, min_height: float) -> Sampler:
+        """Every held-back object with its own box, at any size."""
         recipe = self.recipe.replace(part=None, min_height=min_height, overhang=(0.45, 0.45))
         samplers = self.samplers(len(self.recipe.views), "all views", recipe)
         assert samplers is not None
-        window = whole_object_window(samplers[0].sources)
+        window = samplers[1].window.replace(stretches=True)
         # Every view looks at these samples, however fine its window is.
-        changes: dict[str, Any] = {"window": window, "shrinking": 0.6, "detail": math.inf}
-        return replace(samplers[0], **changes), replace(samplers[1], **changes)
+        return replace(samplers[1], window=window, shrinking=0.6, detail=math.inf)
 
 
 def train_class(data: ClassData) -> ClassDetector:
@@ -138,45 +138,30 @@ def train_class(data: ClassData) -> ClassDetector:
         if samplers := data.samplers(number, name, recipe):
             views.append(train_view(name, *samplers, recipe))
         else:
-            data.dataset.skipped.append(
-                f"the view '{name}' of '{data.label}': too few objects show it"
-            )
+            data.dataset.skipped.append(f"'{data.label}': too few objects show a view: {name}")
     if not views:
         raise DataError(f"no view of '{data.label}' has objects to learn from")
-    detector = joined(views, data)
-    if detector.fusion is None:
-        return detector
-    recipe, fusion = data.recipe, detector.fusion
-    sampler, held_back = data.whole_objects(detector.min_height)
-    if recipe.scorer and recipe.fusion.verifier:
-        verifier = train_verifier(
-            detector, sampler.fork(0), held_back.fork(0), recipe.fusion.verifier
-        )
-        fusion = fusion.replace(verifier=verifier)
-    return detector.replace(
-        fusion=fit_fusion(detector, fusion, held_back.fork(1), recipe.fusion.samples)
-    )
+    return fused(views, data)
 
 
-def joined(views: Sequence[View], data: ClassData) -> ClassDetector:
-    """With a fusion still to be fitted, if there are several views."""
-    recipe, first = data.recipe, views[0]
-    min_height = recipe.min_height or min(view.min_height / view.height_share for view in views)
+def fused(views: Sequence[View], data: ClassData) -> ClassDetector:
+    recipe, first, several = data.recipe, views[0], len(views) > 1
     sampled = MAX_SCANNED_PIXELS * (first.min_height / first.proposer.window.box_height) ** 2
-    usual = np.median([math.prod(scene.size) for scene in data.dataset.scenes])
-    detector = {
-        "label": data.label,
-        "min_height": min_height,
-        "scales_per_octave": recipe.cascade.scales_per_octave,
-        "views": views,
-        "calibrated_pixels": max(sampled, usual),
-    }
-    if len(views) == 1:
-        return ClassDetector.parse(detector | {"calibration": first.calibration})
-    fusion = unfitted(len(views), recipe.fusion)
-    return ClassDetector.parse(
-        detector | {"fusion": fusion, "nms_threshold": recipe.fusion.nms_threshold}
+    usual = float(np.median([math.prod(scene.size) for scene in data.dataset.scenes]))
+    detector = ClassDetector(
+        label=data.label,
+        min_height=recipe.min_height or min(view.min_height / view.height_share for view in views),
+        scales_per_octave=recipe.cascade.scales_per_octave,
+        views=tuple(views),
+        fusion=best_view_wins(len(views)) if several else None,
+        calibration=Calibration() if several else first.calibration,
+        calibrated_pixels=max(sampled, usual),
     )
+    if not several:
+        return detector
+    held_back, recipes = data.whole_objects(detector.min_height), recipe.view_recipes()
+    priors = [recipes[view.name].prior for view in views]
+    return detector.replace(fusion=fit_fusion(detector, held_back, recipe.fusion_samples, priors))
 
 
 def hold_back(
