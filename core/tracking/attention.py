@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -14,10 +15,12 @@ from .motion import Motion
 from .track import Track, placed
 
 SWEEP_SECONDS = 4.0  # between parts of the sweep
+# What has kept changing for nothing is searched less often.
+_RESTLESS_SECONDS, _RESTLESS_SEARCH_SECONDS = 3.0, 0.8
 _SWEEP_SIDE = 4  # of a part, in heights of the shortest object
 _LARGE = 0.1  # of the frame's side
 _PARTLY_MOVING = 2.2  # an object may be so many times the size of its change
-_WIDEST = 0.7  # sizes from a track's expected place
+_REACH, _WIDEST = 2.5, 0.7  # from a track's expected place: in standard deviations, and in sizes
 
 
 class Place(NamedTuple):
@@ -47,7 +50,7 @@ def around_track(track: Track, parts: bool) -> Place:
 
 
 def _reach(track: Track) -> float:
-    return min(1.5 * track.moving.doubt, _WIDEST) * track.moving.size
+    return min(_REACH * track.moving.doubt, _WIDEST) * track.moving.size
 
 
 class Attention:
@@ -61,15 +64,23 @@ class Attention:
             corners = (np.array(polygon) / motion.block_size - 0.5).round().astype(np.int32)
             cv2.fillPoly(self._allowed, [corners], (0,))
         self._restricted = not self._allowed.all()
-        self._swept = -math.inf
-        self._sweep = itertools.cycle(self._parts(region))
+        self._restlessness = np.zeros(motion.shape, np.float32)  # recent seconds of change
+        self._swept = self._searched = self._searched_all = -math.inf
+        self._sweep = deque(self._parts(region))
 
-    def changes(self, explained: Iterable[Corners]) -> list[Place]:
+    def changes(self, explained: Iterable[Corners], clock: float) -> list[Place]:
         """What changed since the last call, except under the `explained` boxes."""
         if (changed := self._motion.take_changes()) is None:
             return []
         for corners in explained:
             changed[self._motion.blocks(corners)] = 0
+        self._restlessness *= math.exp((self._searched - clock) / _RESTLESS_SECONDS)
+        self._restlessness += changed * np.float32(min(clock - self._searched, 0.5))
+        self._searched = clock
+        if clock - self._searched_all < _RESTLESS_SEARCH_SECONDS:
+            changed &= self._restlessness < _RESTLESS_SECONDS / 4
+        else:
+            self._searched_all = clock
         if self._min_height > 2 * self._motion.block_size[1]:  # a speck is no object
             changed = cv2.morphologyEx(changed, cv2.MORPH_OPEN, np.ones((2, 1), np.uint8))
         return self._around(self._reachable(changed) if self._restricted else changed)
@@ -80,7 +91,8 @@ class Attention:
             return []
         first, self._swept = self._swept == -math.inf, clock
         if not first:
-            return next(self._sweep, [])
+            self._sweep.rotate(-1)
+            return list(itertools.islice(self._sweep, 1))
         large = math.sqrt(self._allowed.size * math.prod(self._motion.block_size)) * _LARGE
         return [place._replace(least=large) for place in self._around(self._allowed)]
 
@@ -94,21 +106,20 @@ class Attention:
     def _around(self, blocks: np.ndarray) -> list[Place]:
         joined = cv2.dilate(blocks, np.ones((3, 3), np.uint8))
         (across, down), places, work = self._motion.block_size, [], 0.0
+        margin = self._min_height  # that windows reach past their centres
         for left, top, columns, rows, _ in cv2.connectedComponentsWithStats(joined)[2][1:].tolist():
             most = _PARTLY_MOVING * max((columns - 1) * across, (rows - 1) * down)
             if most > self._min_height:
                 corners = left * across, top * down, (left + columns) * across, (top + rows) * down
                 places.append(Place(corners, 0, most))
-                work += (columns * across + self._min_height) * (
-                    rows * down + 1.5 * self._min_height
-                )
+                work += (columns * across + margin) * (rows * down + 1.5 * margin)
         if work < blocks.size * across * down or len(places) < 2:
             return places
         # Many scattered changes cost more than one scan of all that lies between them.
         sides = np.array([place.corners for place in places])
         return [Place((*sides.min(axis=0)[:2], *sides.max(axis=0)[2:]), 0, math.inf)]
 
-    def _parts(self, region: Corners) -> list[list[Place]]:
+    def _parts(self, region: Corners) -> list[Place]:
         """Each octave of heights is cut into parts that cost about the same."""
         parts, height = [], self._min_height
         while height < 1.3 * (region[3] - region[1]):
@@ -117,6 +128,6 @@ class Attention:
             for top, left in itertools.product(tops, lefts):
                 corners = left, top, min(left + side, region[2]), min(top + side, region[3])
                 if self._allowed[self._motion.blocks(corners)].any():
-                    parts.append([Place(corners, height, 2 * height)])
+                    parts.append(Place(corners, height, 2 * height))
             height *= 2
         return parts

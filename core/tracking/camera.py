@@ -1,6 +1,5 @@
 """A fixed camera: from its frames to tracks and events."""
 
-import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
@@ -18,9 +17,9 @@ from ..roi import clipped
 from ..video import Frame
 from .events import Event, Visit
 from .layout import Coverage, Layout
-from .matching import predecessor
 from .pixels import Pixels, open_pixels
 from .tracker import Tracker
+from .warming import warm_up
 
 Points = Sequence[Sequence[float]] | np.ndarray
 
@@ -59,7 +58,7 @@ class Camera:
         self.detector, self._threads, self._megapixels = detector, threads, max_scanned_megapixels
         self.layout = self._drawn  # in pixels of the last frame
         self.events: list[Event] = []  # those that the last `update` caused
-        self._ids = itertools.count(1)
+        self._last_id = 0
         self._tracker: Tracker | None = None
         self._first_size: tuple[int, int] | None = None
         # The clock only ever runs forward, whatever the frames' times do.
@@ -92,6 +91,10 @@ class Camera:
         tracks, self._tracker = self._tracker.tracks if self._tracker else [], None
         return [event for track in tracks if track.visit for event in track.visit.end(self._time)]
 
+    def warm_up(self) -> None:
+        """Compile or load every kernel that `update` uses, so that no real frame waits."""
+        warm_up(self.detector)
+
     def _fitted(self, pixels: Pixels) -> Tracker:
         """A tracker for this frame's size, which takes over the confirmed tracks."""
         first = self._first_size or pixels.size
@@ -116,16 +119,12 @@ class Camera:
 
     def _starts(self, tracker: Tracker) -> Iterator[Event]:
         for track in [each for each in tracker.tracks if each.proven and not each.visit]:
-            lost = [each for each in tracker.tracks if each.visit and each.missed]
-            if old := predecessor(track, lost, self._clock):
-                track.visit = old.visit
-                tracker.tracks.remove(old)
-                continue
             label, box = (
                 self.detector.labels[track.class_id],
                 tracker.coverage.visible(track.last_box),
             )
-            start = Event("start", next(self._ids), label, self._time, track.confidence, box)
+            self._last_id += 1
+            start = Event("start", self._last_id, label, self._time, track.confidence, box)
             track.visit = Visit(start)
             track.visit.came_from(self.layout, tracker.coverage.feet(track.origin.box))
             yield start
@@ -140,7 +139,7 @@ class Camera:
     def _detections(self, tracker: Tracker) -> Detections:
         rows = []
         for track, visit in tracker.shown():
-            box = tracker.coverage.visible(track.moving.ahead(self._clock - tracker.looked))
+            box = tracker.coverage.visible(track.moving.shown(self._clock - tracker.looked))
             if box[0] < box[2] and box[1] < box[3]:
                 score = self.detector.classes[track.class_id].calibration.scores(track.log_odds)
                 rows.append((track.confidence, score, track.class_id, visit.track_id, *box))

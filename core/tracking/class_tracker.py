@@ -11,12 +11,13 @@ from .attention import Place, around_track, on_track
 from .kalman import table
 from .layout import Coverage
 from .matching import match, overlaps
+from .motion import SCENERY
 from .observing import Observer
 from .track import Look, Observation, Track
 
-_SCENERY = 0.9  # correlation: a candidate that looks so much as usual is part of the scenery
 _CROWDED, _COVERED, _SAME = 0.3, 0.6, 0.5  # overlaps, and an IoU
 _FOLLOWED_SECONDS = 1.5  # after which only every view and the strong method can find a track again
+_PART_SECONDS = 0.5
 _ENCLOSING = 3.0  # log-odds that a box loses if it encloses a tracked object
 _SHORTEST = 0.9  # of `min_height`, for a new track
 
@@ -32,7 +33,7 @@ class ClassTracker:
     def mask(self, places: list[Place], due: Sequence[Track], look: Look) -> Mask | None:
         parts = len(self.observer.detector.views) > 1
         places = places + [
-            on_track(t) if t.visit and not (t.missed and look.survey) else around_track(t, parts)
+            around_track(t, parts) if _needs_every_view(t, look) else on_track(t)
             for t in self._own(due)
         ]
         return self.observer.mask(places) if places else None
@@ -56,13 +57,15 @@ class ClassTracker:
         seen = self.observer.follow(
             pyramid, candidates, [t for t in due if t in recent], look.clock
         )
-        waiting = [track for track in due if track not in seen]
+        waiting = [track for track in due if track not in seen or _needs_new_box(track, look)]
         found = []
         if look.survey or not all(track.visit for track in waiting):
-            taken = table(others + [each.box for each in seen.values()])
+            taken = table(others + [seen[track].box for track in due if track not in waiting])
             found = self._discover(pyramid, candidates, taken, len(waiting))
         for confirmed in True, False:
             seen |= _assign([t for t in waiting if bool(t.visit) == confirmed], found)
+        for track in waiting:
+            track.fused = look.clock
         for track in due:
             if track in seen and self._watched.admits(seen[track].box):
                 self._observe(track, seen[track], look)
@@ -72,6 +75,10 @@ class ClassTracker:
             if self._is_new(each, tracks):
                 tracks.append(Track(self.class_id, each, look))
                 tracks[-1].weigh(each.log_odds - self._neutral, look)
+        present = table(t.moving.box for t in recent if not t.missed)
+        for track in due:
+            if track.proven and not track.visit:
+                track.evidence *= (overlaps(table([track.moving.box]), present) < _COVERED).all()
 
     def _own(self, tracks: Sequence[Track]) -> list[Track]:
         return [track for track in tracks if track.class_id == self.class_id]
@@ -84,7 +91,7 @@ class ClassTracker:
             found = found.take(ious(found.boxes, others).max(axis=1) < _SAME)
         if look.sweep or not len(found.scores):
             return found
-        unusual = look.motion.like_scenery(found.boxes) < _SCENERY
+        unusual = look.motion.like_scenery(found.boxes) < SCENERY
         if unusual.all():
             return found
         # Whoever was there from the start is in the scenery too.
@@ -120,6 +127,15 @@ class ClassTracker:
         return not (same.any() or (overlaps(box, confirmed) > _COVERED).any())
 
 
+def _needs_new_box(track: Track, look: Look) -> bool:
+    """A part tells little of where its object ends, and a better view may have come into sight."""
+    return look.survey and track.view > 0 and look.clock - track.fused > _PART_SECONDS
+
+
+def _needs_every_view(track: Track, look: Look) -> bool:
+    return not track.visit or (track.missed and look.survey) or _needs_new_box(track, look)
+
+
 def _note_crowding(tracks: Sequence[Track]) -> None:
     boxes = table(track.moving.box for track in tracks)
     counts = (overlaps(boxes, boxes) > _CROWDED).sum(axis=1).tolist()
@@ -132,5 +148,5 @@ def _assign(tracks: Sequence[Track], found: list[Observation]) -> dict[Track, Ob
     if not tracks or not found:
         return {}
     boxes, colours = table(each.box for each in found), np.array([each.colours for each in found])
-    pairs = match(tracks, [track.moving.box for track in tracks], boxes, colours)
+    pairs = match(tracks, [track.moving.box for track in tracks], boxes, colours, loose=True)
     return {tracks[i]: found.pop(j) for i, j in sorted(pairs, key=lambda pair: -pair[1])}

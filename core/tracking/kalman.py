@@ -13,8 +13,11 @@ Box = Corners  # centre x, centre y, width, height
 _ERROR = 0.04  # of a detection's centre
 _FIRST_SPEED = 0.8
 _AGILITY = 0.35  # by how much the velocity changes in a second
-_SIZE_SECONDS = 0.35
-_CROWDED = 2.5  # times the error: a detection may be a mix of two objects
+_SIZE_SECONDS = 0.7
+_SURPRISE = 1.5  # standard deviations
+_SLOWING_SECONDS = 1.5
+_WIDENING = 2.5
+_ROUGH = 2.5  # times the error, for a detection that is weak or may be a mix of two objects
 
 
 def corners_of(box: Box, padding: float = 0) -> Corners:
@@ -53,6 +56,11 @@ class MovingBox:
         x, y, width, height = self.box
         return x + self.velocity[0] * seconds, y + self.velocity[1] * seconds, width, height
 
+    def shown(self, seconds: float) -> Box:
+        """The box so much later, widened a little so that it holds the object despite the error."""
+        x, y, width, height = self.ahead(seconds)
+        return x, y, width * (1 + _WIDENING * min(self.doubt, 2 * _ERROR)), height
+
     def predict(self, seconds: float) -> None:
         self.box, noise = self.ahead(seconds), _AGILITY**2 * seconds
         self._place += seconds * (2 * self._both + seconds * (self._speed + noise / 3))
@@ -60,8 +68,13 @@ class MovingBox:
         self._speed += noise
         self._unmeasured += seconds
 
-    def correct(self, seen: Box, crowded: bool) -> None:
-        worse = _CROWDED if crowded else 1
+    def correct(self, seen: Box, rough: bool) -> None:
+        worse = _ROUGH if rough else 1
+        surprise = math.dist(seen[:2], self.box[:2]) / self.size / self.doubt / _SURPRISE
+        if surprise > 1 and not rough:  # it stopped or turned, so the past counts for less
+            self._place, self._both, self._speed = (
+                min(surprise**2, 4) * each for each in (self._place, self._both, self._speed)
+            )
         (x, y, width, height), total = self.box, self._place + (worse * _ERROR) ** 2
         gain, push = self._place / total, self._both / total
         across, down = seen[0] - x, seen[1] - y
@@ -73,6 +86,11 @@ class MovingBox:
         self._speed -= push * self._both
         self._place, self._both = self._place * (1 - gain), self._both * (1 - gain)
         self._unmeasured = 0
+
+    def slow(self, seconds: float) -> None:
+        """What is not found where it was heading may have stopped."""
+        share = math.exp(-seconds / _SLOWING_SECONDS)
+        self.velocity = share * self.velocity[0], share * self.velocity[1]
 
     def rest(self, box: Box) -> None:
         """It stands at `box`, and may set off at any moment."""

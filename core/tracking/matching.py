@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from ..boxes import ious
 from ..features.channels import CELL_HEIGHT, CELL_WIDTH
 from ..features.pyramid import Levels, render
 from ..jit import kernel
-from .kalman import Box
+from .kalman import Box, table
 from .track import Track
 
 _BANDS, _ACROSS, _DOWN = 4, 3, 3  # and the samples in each
@@ -18,19 +19,30 @@ _SIZE_SPREAD = 0.15  # of the logarithm of a height
 _COLOUR_SPREAD = 7.0
 _MOST_DOUBT = 0.6
 _NEAR, _FAST = 0.5, 1.0  # sizes, and sizes a second
+_LOOSE_IOU = 0.35
 _WORTH = 9.0  # a pair that costs more is no pair
 
 
 def match(
-    tracks: Sequence[Track], expected: Sequence[Box], boxes: np.ndarray, colours: np.ndarray
+    tracks: Sequence[Track],
+    expected: Sequence[Box],
+    boxes: np.ndarray,
+    colours: np.ndarray,
+    loose: bool = False,
 ) -> list[tuple[int, int]]:
-    """The likeliest pairs of a track, whose box is `expected`, and a row of `boxes`."""
+    """The likeliest pairs of a track, whose box is `expected`, and a row of `boxes`.
+
+    If `loose`, boxes that overlap well may pair however unlike they are, as after a change of view.
+    """
     if not len(tracks) or not len(boxes):
         return []
     states = [
         (*box, t.moving.size, t.moving.doubt) for t, box in zip(tracks, expected, strict=True)
     ]
     gains = _gains(np.array(states), np.array([t.colours for t in tracks]), boxes, colours)
+    if loose:
+        shared = ious(table(expected), boxes)
+        gains += shared * (shared > _LOOSE_IOU)
     rows, columns = linear_sum_assignment(gains, maximize=True)
     return [(i, j) for i, j in zip(rows.tolist(), columns.tolist(), strict=True) if gains[i, j] > 0]
 

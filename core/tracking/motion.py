@@ -12,6 +12,7 @@ from .pixels import Pixels
 from .shake import camera_motion
 
 BLOCK = 2  # cells each way, of which two must change
+SCENERY = 0.9  # what is more like the scenery than this is a part of it
 _FEWEST_CELLS, _MOST_CELLS, _CELLS_AN_OBJECT = 10_000, 60_000, 6
 _LEAST_CHANGE = 6.0  # grey levels
 _NOISE_MARGIN, _UNREST_MARGIN = 6.0, 3.0  # times the picture's median change, and a cell's usual
@@ -45,9 +46,8 @@ class Motion:
         light = _light(self._reference, self.picture)
         spread = _compare(self.picture, self._reference, self._unrest, light, changed)
         if spread > _WIDESPREAD and (motion := camera_motion(before, self.picture)) is not None:
-            self._reference, self._scenery = map(
-                lambda old: self._warped(old, motion), (self._reference, self._scenery)
-            )
+            self._reference = self._warped(self._reference, motion)
+            self._scenery = self._warped(self._scenery, motion)
             light = _light(self._reference, self.picture)
             spread = _compare(self.picture, self._reference, self._unrest, light, changed)
         if spread:

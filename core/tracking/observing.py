@@ -17,7 +17,7 @@ from .track import WHOLE, Observation, Track, part_of, placed, whole_of
 
 WEAKEST = -3.0  # log-odds: a track that is expected there may go on with so little
 _TRUSTED_SECONDS, _DOUBTFUL_SECONDS = 3.0, 0.5  # that the cascade alone may follow a track
-_EXTRA_CANDIDATES = 1  # beyond the likely ones. A visitor has many frames in which to be found
+_MOST_NEW = 3  # candidates of a view in one look. The others have many more frames to be found in
 
 
 class Observer:
@@ -81,7 +81,7 @@ class Observer:
             if view.scorer:
                 some = view.shortlist(some, overlap)
                 likely = np.count_nonzero(some.scores > view.likely_score)
-                some = some.take(slice(likely + wanted + _EXTRA_CANDIDATES))
+                some = some.take(slice(wanted + min(likely + 1, _MOST_NEW)))
             seen.append(
                 view.sightings(pyramid, view.rescore(pyramid, some, self._threads), overlap)
             )
@@ -91,7 +91,9 @@ class Observer:
         found = []
         for box, odds, members in rows:
             if odds > WEAKEST:
-                k = self._clearest(seen, members)
+                # The first view's boxes are the best, unless the frame cuts the object off.
+                whole = members[0] >= 0 and box[1] + 0.55 * box[3] < pyramid.height
+                k = 0 if whole else self._clearest(seen, members)
                 own = seen[k].boxes[members[k]][None]
                 part = part_of(own[0].tolist(), box) if views[k].box_regressor else WHOLE
                 found.append(
@@ -107,12 +109,11 @@ class Observer:
         return Observation(box, cheap.colours, log_odds.item(), cheap.view, part)
 
     def _clearest(self, seen: Sequence[Sightings], members: list[int]) -> int:
-        """The first view that is fairly sure, since its boxes are the best; else the surest."""
         odds = [
             view.calibration.log_odds(found.scores[row]) if row >= 0 else -math.inf
             for view, found, row in zip(self.detector.views, seen, members, strict=True)
         ]
-        return int(np.minimum(odds, 1).argmax())
+        return int(np.argmax(odds))
 
 
 def extent(masks: Iterable[Mask], size: tuple[int, int]) -> Corners:

@@ -13,7 +13,7 @@ _TOLERANCE = 0.6
 def camera_motion(
     before: np.ndarray, after: np.ndarray, ignored: tuple[slice, slice] | None = None
 ) -> np.ndarray | None:
-    """The shift, turn and zoom that most of the picture shares, as a 2x3 matrix, if there is one."""
+    """The shift, turn and zoom that most of the picture shares, if any, as a 2x3 matrix."""
     old, new = _levelled(before), _levelled(after)
     points = _textured_points(old, ignored)
     if len(points) < _FEWEST:

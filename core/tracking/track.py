@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .events import Visit
-from .kalman import Box, MovingBox, corners_of
-from .motion import Motion, likeness
+from .kalman import Box, MovingBox, corners_of, table
+from .motion import SCENERY, Motion, likeness
 from .pixels import Pixels
 from .shake import carried
 
 WHOLE: Box = 0.0, 0.0, 1.0, 1.0
+_WEAK = -1.0  # log-odds of a sighting whose box is often wrong
 _PATCH = 16, 8  # rows and columns
 _LEAST_STEP, _CLEAR_STEP = 0.06, 0.5  # in sizes of the box
 _BETTER, _VACATED, _UNCHANGED, _STILL_THERE = 0.1, 0.7, 0.95, 0.85  # correlations
@@ -81,7 +82,7 @@ class Track:
         self.class_id, self.moving = class_id, MovingBox(first.box)
         self.view, self.part, self.colours = first.view, first.part, first.colours
         self.log_odds, self.evidence = first.log_odds, 0.0
-        self.woke = self.seen = self.verified = look.clock
+        self.born = self.woke = self.seen = self.verified = self.fused = look.clock
         self.last_box = first.box  # where it was last seen
         self.missed = self.resting = self.crowded = self.outside = self._has_moved = False
         self.visit: Visit | None = None
@@ -96,8 +97,16 @@ class Track:
         return self._has_moved and self.evidence >= _ENOUGH and not self.missed
 
     @property
+    def likely(self) -> bool:
+        """As sure as it can be without moving."""
+        return self.evidence >= _ENOUGH - _MOST_A_LOOK and not self.missed
+
+    @property
     def at_origin(self) -> bool:
         return math.dist(self.origin.box[:2], self.moving.box[:2]) < _CLEAR_STEP * self.moving.size
+
+    def like_scenery(self, motion: Motion) -> float:
+        return motion.like_scenery(table([self.last_box]))[0]
 
     def restart(self, look: Look) -> None:
         """Judge its movement from here and now."""
@@ -111,7 +120,7 @@ class Track:
         self._snapshot = self._snapshot._replace(box=carried(self._snapshot.box, motion))
 
     def observe(self, found: Observation, look: Look) -> None:
-        self.moving.correct(found.box, self.crowded)
+        self.moving.correct(found.box, self.crowded or found.log_odds < _WEAK)
         self.view, self.part = found.view, found.part
         if not self.crowded:
             self.colours = self.colours + 0.15 * (found.colours - self.colours)
@@ -124,6 +133,8 @@ class Track:
         """The detector did not find it, which matters only if the picture there has changed."""
         if not self._rests_if(_STILL_THERE, look):
             self.missed, self.evidence = True, self.evidence - _MISS
+            if not self.crowded:
+                self.moving.slow(look.seconds)
 
     def rests(self, look: Look) -> bool:
         """Whether it looks as it did when last verified, so that it needs no scan."""
@@ -142,10 +153,14 @@ class Track:
     def _rests_if(self, least_likeness: float, look: Look) -> bool:
         box = self._snapshot.box
         near = math.dist(box[:2], self.last_box[:2]) < 0.15 * self.moving.size
-        if near and self._snapshot.likeness(look.pixels) > least_likeness:
+        if near and self._snapshot.likeness(look.pixels) > least_likeness and not self._gone(look):
             self.moving.rest(box)
             self.last_box, self.seen, self.missed, self.resting = box, look.clock, False, True
         return self.resting
+
+    def _gone(self, look: Look) -> bool:
+        """Whether its place shows only the scenery, of which it was never a part."""
+        return bool(self.visit) and not self.at_origin and self.like_scenery(look.motion) > SCENERY
 
     def _moved(self, look: Look) -> bool:
         """A box may jitter, and light, leaves or a car may change what it shows.

@@ -11,9 +11,10 @@ from ..roi import Corners
 from .attention import Attention, Place
 from .class_tracker import ClassTracker
 from .events import Visit
-from .kalman import corners_of, table
+from .kalman import corners_of
 from .layout import Coverage
-from .motion import Motion
+from .matching import predecessor
+from .motion import SCENERY, Motion
 from .observing import Observer, extent
 from .pixels import Pixels
 from .track import Look, Track
@@ -49,6 +50,7 @@ class Tracker:
         self._motion = Motion(pixels, planned.min_height)
         self._attention = Attention(self._motion, coverage, planned.min_height)
         self.looked = self._surveyed = -math.inf
+        self._shaken = False  # at the last look
 
     def take_over(self, old: "Tracker", pixels: Pixels) -> None:
         """Go on with the visits of a tracker for another size of frame."""
@@ -66,17 +68,19 @@ class Tracker:
         )
         survey = clock - self._surveyed >= (_IDLE_SECONDS if idle else _SURVEY_SECONDS)
         soon = clock - self.looked < _LOOK_SECONDS
-        if not survey and (soon or not any(self._urgent(t, clock) for t in self.tracks)):
+        urgent = [track for track in self.tracks if self._urgent(track, clock)]
+        if not survey and (soon or not (urgent or (self._shaken and not idle))):
             return False
         seconds = clock - self.looked if self.looked > -math.inf else 0.0
         sweep = self._attention.sweep(clock) if survey else []
         look = Look(pixels, self._motion, clock, seconds, survey, bool(sweep))
         self._predict(look)
-        due = self.tracks if survey else [t for t in self.tracks if self._urgent(t, clock)]
+        due = self.tracks if survey else urgent
         due = [track for track in due if not track.outside and not track.rests(look)]
-        places = sweep + self._attention.changes(self._explained()) if survey else []
+        places = sweep + self._attention.changes(self._explained(), clock) if survey else []
         if places or due:
             self._scan(places, due, look)
+            self._rejoin(due, clock)
         self._motion.learn_scenery(corners_of(t.last_box) for t in self.tracks if t.visit)
         self.looked, self._surveyed = clock, clock if survey else self._surveyed
         return True
@@ -98,11 +102,23 @@ class Tracker:
 
     def _predict(self, look: Look) -> None:
         shake = self._motion.update(look.pixels, look.seconds)
+        self._shaken = shake is not None
         for track in self.tracks:
             if shake is not None:
                 track.carry(shake)
             track.moving.predict(look.seconds)
             track.outside = track.missed and not self.coverage.admits(track.moving.box)
+
+    def _rejoin(self, tracks: list[Track], clock: float) -> None:
+        """A new track may be a lost one, which has already shown that it moves."""
+        for new in tracks:
+            if new.visit or not new.likely or new.like_scenery(self._motion) > SCENERY:
+                continue
+            lost = [t for t in self.tracks if t.visit and t.missed]
+            lost = [old for old in lost if new.proven or old.seen <= new.born]
+            if old := predecessor(new, lost, clock):
+                new.visit, new.origin = old.visit, old.origin
+                self.tracks.remove(old)
 
     def _urgent(self, track: Track, clock: float) -> bool:
         if track.resting or track.outside or clock - track.seen > _COASTING_SECONDS:
@@ -114,7 +130,7 @@ class Tracker:
     def _patience(self, track: Track) -> float:
         if not track.visit:
             return _TENTATIVE_SECONDS
-        unusual = self._motion.like_scenery(table([track.last_box]))[0] < _UNUSUAL
+        unusual = track.like_scenery(self._motion) < _UNUSUAL
         return _HIDDEN_SECONDS if unusual else _LOST_SECONDS
 
     def _explained(self) -> Iterator[Corners]:
