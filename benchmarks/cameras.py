@@ -34,7 +34,7 @@ LINES = {
     "east": ((600, 0), (600, 576)),
     "near": ((0, 380), (768, 380)),
 }
-THRESHOLDS = 0.3, 0.5, 0.7  # each network gets the one with its best MOTA
+THRESHOLDS = 0.3, 0.5, 0.6, 0.7, 0.75, 0.8  # each network gets the one with its best MOTA
 TURN = 16  # frames that one contender takes in a row
 
 
@@ -48,7 +48,7 @@ class Run:
 
 
 class Gated:
-    """A network that runs only if a small, blurred copy of the frame differs from the last it saw."""
+    """A network that runs only if a small copy of the frame differs from the last that it saw."""
 
     def __init__(self, detect: Detect) -> None:
         self._detect, self._seen, self._found = detect, None, np.empty((0, 5))
@@ -132,15 +132,16 @@ def accuracy(name: str, runs: dict[str, dict[str, Run]], truth: np.ndarray) -> t
     return name, scores[best]["mota"], scores[best]["idf1"], false, len(set(porch[:, 1])), first
 
 
-def labelled_crossings(truth: np.ndarray) -> Counter:
-    """Every step of a label's feet over a line. The lines run from edge to edge."""
+def labelled_crossings(truth: np.ndarray, beyond: float) -> Counter:
+    """Every step of a label's feet over a line, by `beyond` pixels. Lines run from edge to edge."""
     counts: Counter = Counter()
     for person in np.unique(truth[:, 1]):
         boxes = truth[truth[:, 1] == person, 2:]
         feet = boxes[:, :2] + boxes[:, 2:] * (0.5, 1)
         for name, (start, end) in LINES.items():
             axis = 0 if start[0] == end[0] else 1
-            for before, after in pairwise((feet[:, axis] > start[axis]).tolist()):
+            offsets = feet[:, axis] - start[axis]
+            for before, after in pairwise((offsets[abs(offsets) >= beyond] > 0).tolist()):
                 counts[name, (("left", "right"), ("up", "down"))[axis][after]] += before != after
     return counts
 
@@ -176,10 +177,11 @@ def main(weights: Path, model: str = "person", yardstick: Path = DATA.parent / "
         ),
     )
     events = (event for _, events in runs[PETS]["Camera"].found for event in events)
+    every, clear = labelled_crossings(truth, 0), labelled_crossings(truth, 5)
     counted = Counter((event.line, event.direction) for event in events)
     print_table(
-        ("line", "direction", "from the labels", "Camera"),
-        ((*key, count, counted[key]) for key, count in sorted(labelled_crossings(truth).items())),
+        ("line", "direction", "labels", "labels, 5 px past the line", "Camera"),
+        ((*key, every[key], clear[key], counted[key]) for key in sorted(every)),
     )
 
 

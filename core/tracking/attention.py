@@ -86,7 +86,7 @@ class Attention:
         return self._around(self._reachable(changed) if self._restricted else changed)
 
     def sweep(self, clock: float) -> list[Place]:
-        """All of the first frame for what is large and so cheap to find, then a part now and then."""
+        """All of the first frame for what is large, which is cheap; then a part now and then."""
         if clock - self._swept < SWEEP_SECONDS:
             return []
         first, self._swept = self._swept == -math.inf, clock

@@ -23,6 +23,7 @@ from .warming import warm_up
 
 Points = Sequence[Sequence[float]] | np.ndarray
 
+_SLOWEST_STEP = 0.5
 _LONGEST_GAP = 3.0  # seconds; a longer step may as well be a clock that was set
 
 
@@ -62,7 +63,7 @@ class Camera:
         self._tracker: Tracker | None = None
         self._first_size: tuple[int, int] | None = None
         # The clock only ever runs forward, whatever the frames' times do.
-        self._time, self._interval, self._clock = math.nan, 0.1, 0.0
+        self._time, self._usual_step, self._clock = math.nan, 0.1, 0.0
 
     def update(
         self, frame: ImageLike | Frame, time: float, channel_order: ChannelOrder = "rgb"
@@ -74,14 +75,14 @@ class Camera:
         if not (isinstance(time, Real) and math.isfinite(time)):
             raise OptionError(f"time: expected a number of seconds, not {time!r}")
         self.events, step = [], float(time) - self._time
-        interval = step if 0 < step <= _LONGEST_GAP else min(self._interval, 0.5)
-        clock = self._clock + interval
+        clock = self._clock + (step if 0 <= step <= _LONGEST_GAP else self._usual_step)
         with open_pixels(frame, channel_order) as pixels:
             tracker = self._tracker
             if tracker is None or pixels.size != tracker.coverage.size:
                 tracker = self._fitted(pixels)
             looked = tracker.look(pixels, clock)
-        self._time, self._interval, self._clock = float(time), interval, clock
+        self._time, self._clock = float(time), clock
+        self._usual_step = min(step, _SLOWEST_STEP) if step > 0 else self._usual_step
         if looked:
             self.events = [*self._ends(tracker), *self._starts(tracker), *self._steps(tracker)]
         return self._detections(tracker)
@@ -141,7 +142,8 @@ class Camera:
         for track, visit in tracker.shown():
             box = tracker.coverage.visible(track.moving.shown(self._clock - tracker.looked))
             if box[0] < box[2] and box[1] < box[3]:
-                score = self.detector.classes[track.class_id].calibration.scores(track.log_odds)
+                calibration = self.detector.classes[track.class_id].calibration
+                score = calibration.scores(np.array(track.log_odds))
                 rows.append((track.confidence, score, track.class_id, visit.track_id, *box))
         table = np.array(sorted(rows, reverse=True)[: self._asked.max_detections]).reshape(-1, 8)
         class_id, track_id = table[:, 2:4].T.astype(int)

@@ -101,14 +101,16 @@ class ClassTracker:
     def _discover(
         self, pyramid: Pyramid, candidates: list[Scored], taken: np.ndarray, wanted: int
     ) -> list[Observation]:
-        free = [c.take((overlaps(c.boxes, taken) < _COVERED).all(axis=1)) for c in candidates]
+        free = [
+            c.take(overlaps(c.boxes, taken).max(axis=1, initial=0) < _COVERED) for c in candidates
+        ]
         if not any(len(found.scores) for found in free):
             return []
-        found = self.observer.discover(pyramid, free, wanted)
-        encloses = (coverage(taken, table(each.box for each in found)) > _COVERED).any(axis=0)
+        found = self.observer.discover(pyramid, free, wanted, len(taken))
+        enclosed = coverage(taken, table(each.box for each in found)).max(axis=0, initial=0)
         return [
-            each._replace(log_odds=each.log_odds - _ENCLOSING * penalty)
-            for each, penalty in zip(found, encloses.tolist(), strict=True)
+            each._replace(log_odds=each.log_odds - _ENCLOSING * (share > _COVERED))
+            for each, share in zip(found, enclosed.tolist(), strict=True)
             if self._watched.admits(each.box)
         ]
 

@@ -75,7 +75,11 @@ class Visit:
         return MARGIN * (self._xyxy[3] - self._xyxy[1])
 
     def _event(self, kind: Kind, **details: Any) -> Event:
-        now = {"time": self._time, "confidence": self._confidence, "xyxy": self._xyxy}
+        now: dict[str, Any] = {
+            "time": self._time,
+            "confidence": self._confidence,
+            "xyxy": self._xyxy,
+        }
         return replace(self._start, event=kind, **now, **details)
 
 

@@ -16,7 +16,7 @@ SCENERY = 0.9  # what is more like the scenery than this is a part of it
 _FEWEST_CELLS, _MOST_CELLS, _CELLS_AN_OBJECT = 10_000, 60_000, 6
 _LEAST_CHANGE = 6.0  # grey levels
 _NOISE_MARGIN, _UNREST_MARGIN = 6.0, 3.0  # times the picture's median change, and a cell's usual
-_UNREST_SECONDS, _SCENERY_SECONDS = 5.0, 10.0
+_UNREST_SECONDS, _SCENERY_SECONDS, _SHAKING_SECONDS = 5.0, 10.0, 1.0
 _WIDESPREAD = 0.5  # of the picture's 6x6 parts: then the camera itself may have moved
 _LIGHT_SAMPLES = 24  # each way
 _FLAT = 4.0  # a variance that is mere noise
@@ -37,6 +37,11 @@ class Motion:
         self._reference, self._scenery = self.picture.copy(), self.picture.copy()
         self._unrest = np.zeros_like(self.picture)
         self._age = self._unlearnt = 0.0  # seconds
+        self._shaken = -math.inf  # the age at which the camera last moved
+
+    @property
+    def shaking(self) -> bool:
+        return self._age - self._shaken < _SHAKING_SECONDS
 
     def update(self, pixels: Pixels, seconds: float) -> np.ndarray | None:
         """Take the next frame. Returns the camera's own motion, if any, as a 2x3 matrix."""
@@ -45,7 +50,9 @@ class Motion:
         self._age, self._unlearnt = self._age + seconds, self._unlearnt + seconds
         light = _light(self._reference, self.picture)
         spread = _compare(self.picture, self._reference, self._unrest, light, changed)
-        if spread > _WIDESPREAD and (motion := camera_motion(before, self.picture)) is not None:
+        unsteady = spread > _WIDESPREAD or self.shaking
+        if unsteady and (motion := camera_motion(before, self.picture)) is not None:
+            self._shaken = self._age
             self._reference = self._warped(self._reference, motion)
             self._scenery = self._warped(self._scenery, motion)
             light = _light(self._reference, self.picture)
@@ -176,7 +183,7 @@ def _adapt(
 
 @kernel
 def likeness(first: np.ndarray, second: np.ndarray) -> float:
-    """The correlation of two patches, which a change of light hardly alters. Flat ones are alike."""
+    """The correlation of two patches, which light hardly alters. Flat ones are alike."""
     return _correlation(first, second)
 
 
@@ -186,11 +193,10 @@ def _likenesses(
 ) -> np.ndarray:
     found = np.empty(len(boxes))
     for k in range(len(boxes)):
-        x, y, across, down = boxes[k, 0], boxes[k, 1], boxes[k, 2] / 2, boxes[k, 3] / 2
-        rows = slice(max(int((y - down) / cell[1]), 0), max(int((y + down) / cell[1]) + 1, 0))
-        columns = slice(
-            max(int((x - across) / cell[0]), 0), max(int((x + across) / cell[0]) + 1, 0)
-        )
+        x, y = boxes[k, 0] / cell[0], boxes[k, 1] / cell[1]
+        across, down = boxes[k, 2] / cell[0] / 2, boxes[k, 3] / cell[1] / 2
+        rows = slice(max(int(y - down), 0), max(int(y + down) + 1, 0))
+        columns = slice(max(int(x - across), 0), max(int(x + across) + 1, 0))
         found[k] = _correlation(first[rows, columns], second[rows, columns])
     return found
 

@@ -73,15 +73,18 @@ class Observer:
         return seen
 
     def discover(
-        self, pyramid: Pyramid, candidates: list[Scored], wanted: int
+        self, pyramid: Pyramid, candidates: list[Scored], wanted: int, present: int
     ) -> list[Observation]:
-        """What `detect` would make of the best candidates, given that `wanted` tracks seek one."""
+        """What `detect` would make of the best candidates.
+
+        `wanted` tracks seek one, and `present` others show how busy the scene is.
+        """
         views, overlap, seen = self.detector.views, self.search.nms_threshold, []
         for view, some in zip(views, candidates, strict=True):
             if view.scorer:
                 some = view.shortlist(some, overlap)
-                likely = np.count_nonzero(some.scores > view.likely_score)
-                some = some.take(slice(wanted + min(likely + 1, _MOST_NEW)))
+                likely = int(np.count_nonzero(some.scores > view.likely_score))
+                some = some.take(slice(min(likely + 1 + wanted, _MOST_NEW + 2 * wanted + present)))
             seen.append(
                 view.sightings(pyramid, view.rescore(pyramid, some, self._threads), overlap)
             )
@@ -110,7 +113,7 @@ class Observer:
 
     def _clearest(self, seen: Sequence[Sightings], members: list[int]) -> int:
         odds = [
-            view.calibration.log_odds(found.scores[row]) if row >= 0 else -math.inf
+            float(view.calibration.log_odds(found.scores[row])) if row >= 0 else -math.inf
             for view, found, row in zip(self.detector.views, seen, members, strict=True)
         ]
         return int(np.argmax(odds))

@@ -18,10 +18,10 @@ def camera_motion(
     points = _textured_points(old, ignored)
     if len(points) < _FEWEST:
         return None
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(
+    moved, status, _ = cv2.calcOpticalFlowPyrLK(
         old, new, points, points.copy(), winSize=(9, 9), maxLevel=3, criteria=(3, 8, 0.03)
     )
-    found = found.ravel() > 0
+    found = status.ravel() > 0
     if found.sum() < _FEWEST:
         return None
     motion, agreeing = cv2.estimateAffinePartial2D(

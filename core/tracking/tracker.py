@@ -50,7 +50,6 @@ class Tracker:
         self._motion = Motion(pixels, planned.min_height)
         self._attention = Attention(self._motion, coverage, planned.min_height)
         self.looked = self._surveyed = -math.inf
-        self._shaken = False  # at the last look
 
     def take_over(self, old: "Tracker", pixels: Pixels) -> None:
         """Go on with the visits of a tracker for another size of frame."""
@@ -69,7 +68,7 @@ class Tracker:
         survey = clock - self._surveyed >= (_IDLE_SECONDS if idle else _SURVEY_SECONDS)
         soon = clock - self.looked < _LOOK_SECONDS
         urgent = [track for track in self.tracks if self._urgent(track, clock)]
-        if not survey and (soon or not (urgent or (self._shaken and not idle))):
+        if not survey and (soon or not (urgent or (self._motion.shaking and not idle))):
             return False
         seconds = clock - self.looked if self.looked > -math.inf else 0.0
         sweep = self._attention.sweep(clock) if survey else []
@@ -80,7 +79,7 @@ class Tracker:
         places = sweep + self._attention.changes(self._explained(), clock) if survey else []
         if places or due:
             self._scan(places, due, look)
-            self._rejoin(due, clock)
+        self._rejoin(clock)
         self._motion.learn_scenery(corners_of(t.last_box) for t in self.tracks if t.visit)
         self.looked, self._surveyed = clock, clock if survey else self._surveyed
         return True
@@ -102,21 +101,18 @@ class Tracker:
 
     def _predict(self, look: Look) -> None:
         shake = self._motion.update(look.pixels, look.seconds)
-        self._shaken = shake is not None
         for track in self.tracks:
             if shake is not None:
                 track.carry(shake)
             track.moving.predict(look.seconds)
             track.outside = track.missed and not self.coverage.admits(track.moving.box)
 
-    def _rejoin(self, tracks: list[Track], clock: float) -> None:
+    def _rejoin(self, clock: float) -> None:
         """A new track may be a lost one, which has already shown that it moves."""
-        for new in tracks:
-            if new.visit or not new.likely or new.like_scenery(self._motion) > SCENERY:
-                continue
+        for new in [track for track in self.tracks if track.likely and not track.visit]:
             lost = [t for t in self.tracks if t.visit and t.missed]
-            lost = [old for old in lost if new.proven or old.seen <= new.born]
-            if old := predecessor(new, lost, clock):
+            old = predecessor(new, [t for t in lost if new.proven or t.seen <= new.born], clock)
+            if old and new.like_scenery(self._motion) < SCENERY:
                 new.visit, new.origin = old.visit, old.origin
                 self.tracks.remove(old)
 

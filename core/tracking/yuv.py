@@ -1,7 +1,7 @@
 """A decoded video frame's own planes: luma as it lies, and colour a part at a time."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import av
 import cv2
@@ -69,4 +69,4 @@ class PartlyConverted:
 
 
 def _rows(plane: av.video.plane.VideoPlane) -> np.ndarray:
-    return np.frombuffer(plane, np.uint8).reshape(plane.height, plane.line_size)
+    return np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, plane.line_size)
