@@ -107,6 +107,8 @@ class Observer:
     def _verified(self, pyramid: Pyramid, candidate: Scored, cheap: Observation) -> Observation:
         view = self.detector.views[cheap.view]
         found = view.sightings(pyramid, view.rescore(pyramid, candidate))
+        if not len(found.scores):
+            return cheap._replace(log_odds=-math.inf)
         box, log_odds = tuple(found.objects[0].tolist()), view.calibration.log_odds(found.scores)
         part = part_of(found.boxes[0].tolist(), box)
         return Observation(box, cheap.colours, log_odds.item(), cheap.view, part)
