@@ -1,6 +1,7 @@
 """The models that can be asked for by name. Each is loaded on first use."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from passerby import ModelError, bundled_models
+import passerby
+from passerby import Detector, ModelError, bundled_models
 from passerby.loading import SUFFIX, Kind, load_as
 from passerby.model_file import read_model
 from passerby.threads import fulfil
@@ -43,7 +45,7 @@ class Catalog:
                 self.models[name] = _describe(name, path)
             except ModelError as error:
                 self.damaged[name] = str(error)
-        self._loading: dict[str, Future[Any]] = {}
+        self._loading: dict[object, Future[Any]] = {}
         self._lock = threading.Lock()
 
     def names(self, kind: type[Kind]) -> list[str]:
@@ -64,12 +66,24 @@ class Catalog:
     def loading(self, name: str, kind: type[Kind]) -> Future[Kind]:
         """The model with its kernels ready, prepared on a thread of its own if it is new."""
         self.check(name, kind)
+        return self._once(name, partial(_prepared, kind, self._paths[name]))
+
+    def loading_for_cameras(self, name: str) -> Future[Detector]:
+        """As `loading`, with a camera's kernels too. They take memory, so others go without."""
+        loading = self.loading(name, Detector)
+
+        def prepared() -> Detector:
+            warm_up(passerby.Camera(loading.result()), self._paths[name])
+            return loading.result()
+
+        return self._once((name, "camera"), prepared)
+
+    def _once(self, key: object, work: Callable[[], Kind]) -> Future[Kind]:
         with self._lock:
-            future = self._loading.get(name)
+            future = self._loading.get(key)
             if future is None or (future.done() and future.exception()):
-                future = self._loading[name] = Future()
+                future = self._loading[key] = Future()
                 future.set_running_or_notify_cancel()  # so that no one waiter can cancel it
-                work = partial(_prepared, kind, self._paths[name])
                 threading.Thread(target=fulfil, args=(future, work), daemon=True).start()
         return future
 

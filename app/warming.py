@@ -10,9 +10,10 @@ from pathlib import Path
 
 from numba.core import event
 
+import passerby
 from passerby import Classifier, Detector, jit
 
-_WARM_UP = "import sys, passerby; passerby.load(sys.argv[1]).warm_up()"
+_WARM_UP = "import sys, passerby; {}(passerby.load(sys.argv[1])).warm_up()"
 
 
 class _NotCachedError(Exception):
@@ -31,12 +32,15 @@ class _RefuseToCompile(event.Listener):
         """Numba requires it."""
 
 
-def warm_up(model: Detector | Classifier, path: Path) -> None:
+def warm_up(model: "Detector | Classifier | passerby.Camera", path: Path) -> None:
     """Load the kernels from Numba's cache, which a child process fills first if need be."""
     if not jit.uncached:
         try:
             with event.install_listener("numba:compile", _RefuseToCompile()):
                 return model.warm_up()
         except _NotCachedError:
-            subprocess.run([sys.executable, "-P", "-c", _WARM_UP, path], check=False)
+            code = _WARM_UP.format(
+                "" if isinstance(model, Detector | Classifier) else "passerby.Camera"
+            )
+            subprocess.run([sys.executable, "-P", "-c", code, path], check=False)
     model.warm_up()

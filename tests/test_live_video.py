@@ -74,7 +74,7 @@ def test_a_slow_reader_of_mjpeg_gets_the_newest_frame():
 
 
 def test_a_reader_that_falls_behind_skips_to_a_key_frame(tmp_path):
-    clip = write_clip(tmp_path / "a.mp4", moving_bar(60), rate=50, encoder={"bf": "0"})
+    clip = write_clip(tmp_path / "a.mp4", moving_bar(500, (512, 16)), rate=50, encoder={"bf": "0"})
     with closing(LiveVideo(partial(open_file, clip), 10, paced=True)) as video:
         wait_for(lambda: video._waiting and video._waiting[0].packet.pts > 0, 20)
         assert video._waiting[0].packet.is_keyframe

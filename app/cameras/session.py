@@ -8,12 +8,14 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+import passerby
 from passerby import Detector, OptionError, PasserbyError
-from passerby.loading import load_as
+from passerby.loading import load_as, model_path
 from passerby.progress import Progress
 from passerby.threads import available_cores
 
 from ..batch.pictures import refuse_overwriting
+from ..warming import warm_up
 from .config import CameraSettings
 from .lineup import Lineup
 from .live import LiveFeed
@@ -22,13 +24,19 @@ from .recordings import Playback
 from .watcher import Watcher
 
 
+def _prepared(model: str) -> Detector:
+    detector = load_as(Detector, model)
+    warm_up(passerby.Camera(detector), model_path(model))
+    return detector
+
+
 class Session:
     """Checks all that it can before a frame is read. Setting `stop` ends the open visits."""
 
     def __init__(self, lineup: Lineup, draw: Path | None) -> None:
         self.stop = threading.Event()
         self._lineup, self._draw = lineup, draw
-        self._load = cache(lambda model: load_as(Detector, model))
+        self._load = cache(_prepared)
         if draw and not lineup.recordings:
             raise OptionError("--draw is for recordings; for live cameras, use --snapshots")
         if draw:

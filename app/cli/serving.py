@@ -44,7 +44,7 @@ def models(
     ] = False,
 ) -> None:
     """List the bundled models, and those in PASSERBY_MODELS_DIR."""
-    from passerby import Classifier, Detector
+    from passerby import Classifier
 
     from ..catalog import Catalog
 
@@ -57,6 +57,6 @@ def models(
         about = info.description or ", ".join(info.labels)
         print(f"{name:{width}}  {info.kind:10}  {info.size_bytes / 1e6:4.1f} MB  {about}")
         if prepare and info.kind == "detector":
-            catalog.loading(name, Detector).result()
+            catalog.loading_for_cameras(name).result()
         elif prepare:
             catalog.loading(name, Classifier).result()

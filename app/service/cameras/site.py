@@ -81,7 +81,7 @@ class Site:
         return Station(name, CameraSettings.parse(given), title)
 
     def _loading(self, station: Station) -> Future[Detector]:
-        return self._catalogs[str(station.settings.model)].loading(station.model, Detector)
+        return self._catalogs[str(station.settings.model)].loading_for_cameras(station.model)
 
     def _tend(self) -> None:
         self.guests.expire()

@@ -40,6 +40,8 @@ async def track(
         if fixed := sorted(sent & set(DetectQuery.model_fields)):
             raise OptionError(f"{fixed[0]}: for '{name}', set it in the cameras file")
         listed = await asyncio.wrap_future(station.pushed)
+    else:
+        await asyncio.wrap_future(service.catalog.loading_for_cameras(model))
 
     def work(detector: Detector, picture: Picture, _: int) -> Result:
         if picture.large:
