@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from .errors import OptionError, explain
 
@@ -60,6 +60,9 @@ def _array_of(dtype: type) -> AfterValidator:
 
     return AfterValidator(check)
 
+
+# TOML has no null, so a recipe switches a setting off with false.
+SwitchedOff = BeforeValidator(lambda value: None if value is False else value)
 
 Bytes = Annotated[np.ndarray, _array_of(np.uint8)]
 Indices = Annotated[np.ndarray, _array_of(np.uint32)]

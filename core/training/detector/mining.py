@@ -64,8 +64,8 @@ class Miner(NamedTuple):
     ) -> None:
         """Add at most `count` windows from `images` samples. `choose` puts the best first."""
         sources = self.sampler.complete
-        # The worst false alarms are parts and groups of real objects, so their images count twice.
-        sources += [source for source in sources if len(source.extents)]
+        # The worst false alarms are parts and groups of real objects, so their images count more.
+        sources += [source for source in sources for _ in source.extents[:4]]
         images = min(images, MAX_SAMPLES_OF_AN_IMAGE * len(sources))
         quota, goal = math.ceil(1.5 * count / images), len(examples) + count
 

@@ -13,7 +13,7 @@ from pydantic import (
 
 from ...detection.context import ContextRescoring
 from ...detection.proposals import Share
-from ...records import Record, merged, require
+from ...records import Record, SwitchedOff, merged, require
 from ..augmentation import Augmentation
 from .box_regression import BoxRecipe
 from .cascade import CascadeRecipe
@@ -42,7 +42,7 @@ class ViewRecipe(Record):
     shortlist_overlap: float = Field(1.0, gt=0, le=1)
     cascade_weight: float = Field(0.5, ge=0, description="unless pAUC finds a better one")
     nms_threshold: float | None = Field(None, gt=0, le=1)
-    company: ContextRescoring | None = Field(
+    company: Annotated[ContextRescoring | None, SwitchedOff] = Field(
         None, description="for objects that stand on the ground"
     )
     prior: float = Field(0.0, description="log-odds added to an object that this view saw best")
@@ -56,11 +56,6 @@ class ViewRecipe(Record):
     def _without_scorer(cls, value: Any) -> Any:
         """TOML has no null, so a recipe for the cascade alone says `method = "cascade"`."""
         return None if isinstance(value, dict) and value.get("method") == "cascade" else value
-
-    @field_validator("company", mode="before")
-    @classmethod
-    def _switched_off(cls, value: Any) -> Any:
-        return None if value is False else value
 
 
 class DetectorRecipe(ViewRecipe):

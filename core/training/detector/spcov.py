@@ -1,6 +1,6 @@
 """Training the sp-Cov stage: boosted trees, rounds of hard negatives, and pAUC weights."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -12,7 +12,7 @@ from ...features.crops import pooled_windows
 from ...features.pooled import PooledFeatures
 from ...features.pyramid import Pyramid
 from ...features.window import Window
-from ...records import Record
+from ...records import Record, SwitchedOff
 from ...scoring.trees import Trees
 from ..boosting import Booster, Boosting
 from ..examples import Examples
@@ -39,7 +39,9 @@ class SpCovRecipe(Record):
     refiner_examples: PositiveInt = 10_000
     refiner_trees: NonNegativeInt = 200
     refiner: Boosting = Boosting(depth=5, tests=384)
-    second_look_above: float | None = Field(-1, description="the score that earns a second look")
+    second_look_above: Annotated[float | None, SwitchedOff] = Field(
+        -1, description="the score that earns a second look"
+    )
     second_look_below: float | None = Field(None, description="the score that needs none")
     pauc: PaucRecipe | None = PaucRecipe()
     gigabytes: float = Field(2.0, gt=0, description="of memory for the examples")
