@@ -20,7 +20,7 @@ _RESTLESS_SECONDS, _RESTLESS_SEARCH_SECONDS = 3.0, 0.8
 _SWEEP_SIDE = 4  # of a part, in heights of the shortest object
 _LARGE = 0.1  # of the frame's side
 _PARTLY_MOVING = 2.2  # an object may be so many times the size of its change
-_REACH, _WIDEST = 2.5, 0.7  # from a track's expected place: in standard deviations, and in sizes
+_REACH, _WIDEST = 2.0, 0.7  # from a track's expected place: in standard deviations, and in sizes
 
 
 class Place(NamedTuple):

@@ -8,7 +8,7 @@ from ..boxes import Scored, coverage, ious
 from ..detection.tiles import Mask
 from ..features.pyramid import Pyramid
 from .attention import Place, around_track, on_track
-from .kalman import table
+from .kalman import Box, table
 from .layout import Coverage
 from .matching import match, overlaps
 from .motion import SCENERY
@@ -16,7 +16,7 @@ from .observing import Observer
 from .track import Look, Observation, Track
 
 _CROWDED, _COVERED, _SAME = 0.3, 0.6, 0.5  # overlaps, and an IoU
-_FOLLOWED_SECONDS = 1.5  # after which only every view and the strong method can find a track again
+_FOLLOWED_SECONDS = 1.0  # after which only every view and the strong method can find a track again
 _PART_SECONDS = 0.5
 _ENCLOSING = 3.0  # log-odds that a box loses if it encloses a tracked object
 _SHORTEST = 0.9  # of `min_height`, for a new track
@@ -57,6 +57,9 @@ class ClassTracker:
         seen = self.observer.follow(
             pyramid, candidates, [t for t in due if t in recent], look.clock
         )
+        whole = table(others + [each.box for each in seen.values() if each.view == 0])
+        # Two views must not follow one object for two tracks.
+        seen = {t: each for t, each in seen.items() if not (each.view and _covers(whole, each.box))}
         waiting = [track for track in due if track not in seen or _needs_new_box(track, look)]
         found = []
         if look.survey or not all(track.visit for track in waiting):
@@ -66,19 +69,20 @@ class ClassTracker:
             seen |= _assign([t for t in waiting if bool(t.visit) == confirmed], found)
         for track in waiting:
             track.fused = look.clock
+        present = table(others + [each.box for track, each in seen.items() if track.visit])
         for track in due:
-            if track in seen and self._watched.admits(seen[track].box):
-                self._observe(track, seen[track], look)
+            own = seen.get(track)
+            if own and self._watched.admits(own.box) and track.could_be(own.box, look):
+                self._observe(track, own, look)
             else:
-                track.miss(look)
+                track.miss(look, hidden=_covers(present, track.last_box))
         for each in found:
             if self._is_new(each, tracks):
                 tracks.append(Track(self.class_id, each, look))
                 tracks[-1].weigh(each.log_odds - self._neutral, look)
-        present = table(t.moving.box for t in recent if not t.missed)
         for track in due:
-            if track.proven and not track.visit:
-                track.evidence *= (overlaps(table([track.moving.box]), present) < _COVERED).all()
+            if not track.visit and track.proven and _covers(present, track.moving.box):
+                track.evidence = 0  # it may be a second box on a known object
 
     def _own(self, tracks: Sequence[Track]) -> list[Track]:
         return [track for track in tracks if track.class_id == self.class_id]
@@ -126,7 +130,11 @@ class ClassTracker:
         box, present = table([found.box]), [t for t in self._own(tracks) if not t.missed]
         confirmed = table(track.moving.box for track in present if track.visit)
         same = ious(box, table(track.moving.box for track in present)) > _SAME
-        return not (same.any() or (overlaps(box, confirmed) > _COVERED).any())
+        return not (same.any() or _covers(confirmed, found.box))
+
+
+def _covers(boxes: np.ndarray, box: Box) -> bool:
+    return bool((overlaps(table([box]), boxes) > _COVERED).any())
 
 
 def _needs_new_box(track: Track, look: Look) -> bool:

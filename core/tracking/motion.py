@@ -19,6 +19,7 @@ _NOISE_MARGIN, _UNREST_MARGIN = 6.0, 3.0  # times the picture's median change, a
 _UNREST_SECONDS, _SCENERY_SECONDS, _SHAKING_SECONDS = 5.0, 10.0, 1.0
 _WIDESPREAD = 0.5  # of the picture's 6x6 parts: then the camera itself may have moved
 _LIGHT_SAMPLES = 24  # each way
+_FAIR_PART = 0.15
 _FLAT = 4.0  # a variance that is mere noise
 
 
@@ -32,6 +33,7 @@ class Motion:
         self.cell_size = width / columns / BLOCK, height / rows / BLOCK
         self.shape = rows, columns  # in blocks
         self._changed: np.ndarray | None = None  # blocks, since `take_changes`
+        self._stirred = np.full(self.shape, -math.inf)  # the age at which each last changed
         self.picture = pixels.greys((0, 0, width, height), (rows * BLOCK, columns * BLOCK))
         # A cell's reference moves only when it changes, so the slowest walker adds up to a change.
         self._reference, self._scenery = self.picture.copy(), self.picture.copy()
@@ -58,6 +60,7 @@ class Motion:
             light = _light(self._reference, self.picture)
             spread = _compare(self.picture, self._reference, self._unrest, light, changed)
         if spread:
+            self._stirred[changed.view(bool)] = self._age
             self._changed = changed if self._changed is None else changed | self._changed
         rate = min(seconds / min(self._age + 0.5, _UNREST_SECONDS), 0.3)
         _adapt(self.picture, self._reference, self._unrest, light, rate)
@@ -67,6 +70,11 @@ class Motion:
         """The blocks that changed since the last call, if any did."""
         changed, self._changed = self._changed, None
         return changed
+
+    def stirred(self, corners: Corners, seconds: float) -> bool:
+        """Whether a fair part of a rectangle has changed in the last `seconds`."""
+        ages = self._stirred[self.blocks(corners)]
+        return bool(np.count_nonzero(ages >= self._age - seconds) >= _FAIR_PART * ages.size)
 
     def learn_scenery(self, occupied: Iterable[Corners]) -> None:
         """Whatever stays fades into the scenery, except under the `occupied` boxes."""

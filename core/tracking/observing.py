@@ -15,8 +15,9 @@ from .attention import Place
 from .matching import colours_of, match
 from .track import WHOLE, Observation, Track, part_of, placed, whole_of
 
-WEAKEST = -3.0  # log-odds: a track that is expected there may go on with so little
-_TRUSTED_SECONDS, _DOUBTFUL_SECONDS = 3.0, 0.5  # that the cascade alone may follow a track
+WEAKEST = -2.0  # log-odds: a track that is expected there may go on with so little
+_TRUSTED_SECONDS, _DOUBTFUL_SECONDS = 3.0, 1.0  # that the cascade alone may follow a track
+_NEARER, _NEAR = 2.0, 0.2  # times a part's least height, and of the frame's
 _MOST_NEW = 3  # candidates of a view in one look. The others have many more frames to be found in
 
 
@@ -119,6 +120,15 @@ class Observer:
             for view, found, row in zip(self.detector.views, seen, members, strict=True)
         ]
         return int(np.argmax(odds))
+
+
+def for_camera(search: Search, frame_height: int) -> Search:
+    """The views of parts are for near objects. A far one will show itself whole in some frame."""
+    heights = search.heights.copy()
+    if heights[0, 0] < math.inf:
+        least = heights[1:, 0]
+        heights[1:, 0] = np.maximum(least, np.minimum(_NEARER * least, _NEAR * frame_height))
+    return search._replace(heights=heights)
 
 
 def extent(masks: Iterable[Mask], size: tuple[int, int]) -> Corners:

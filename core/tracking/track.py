@@ -14,7 +14,7 @@ from .shake import carried
 WHOLE: Box = 0.0, 0.0, 1.0, 1.0
 _WEAK = -1.0  # log-odds of a sighting whose box is often wrong
 _PATCH = 16, 8  # rows and columns
-_LEAST_STEP, _CLEAR_STEP = 0.06, 0.5  # in sizes of the box
+_LEAST_STEP, _NEAR, _CLEAR_STEP = 0.06, 0.15, 0.5  # in sizes of the box
 _BETTER, _VACATED, _UNCHANGED, _STILL_THERE = 0.1, 0.7, 0.95, 0.85  # correlations
 # Evidence is the sum of a track's log-odds above those of `min_confidence`.
 _ENOUGH, _MOST_A_LOOK, _MISS = 5.0, 3.0, 1.0
@@ -119,6 +119,13 @@ class Track:
         self.last_box = carried(self.last_box, motion)
         self._snapshot = self._snapshot._replace(box=carried(self._snapshot.box, motion))
 
+    def could_be(self, box: Box, look: Look) -> bool:
+        """A lost object cannot have come to another place without changing the picture there."""
+        stayed = math.dist(box[:2], self.last_box[:2]) < _NEAR * self.moving.size
+        if not self.missed or stayed:
+            return True
+        return look.motion.stirred(corners_of(box), look.clock - self.seen)
+
     def observe(self, found: Observation, look: Look) -> None:
         self.moving.correct(found.box, self.crowded or found.log_odds < _WEAK)
         self.view, self.part = found.view, found.part
@@ -129,9 +136,9 @@ class Track:
             self.log_odds += 0.5 * (found.log_odds - self.log_odds)
             self._snapshot, self.verified = Snapshot.of(look.pixels, self.moving.box), look.clock
 
-    def miss(self, look: Look) -> None:
+    def miss(self, look: Look, hidden: bool) -> None:
         """The detector did not find it, which matters only if the picture there has changed."""
-        if not self._rests_if(_STILL_THERE, look):
+        if hidden or not self._rests_if(_STILL_THERE, look):
             self.missed, self.evidence = True, self.evidence - _MISS
             if not self.crowded:
                 self.moving.slow(look.seconds)
@@ -152,7 +159,7 @@ class Track:
 
     def _rests_if(self, least_likeness: float, look: Look) -> bool:
         box = self._snapshot.box
-        near = math.dist(box[:2], self.last_box[:2]) < 0.15 * self.moving.size
+        near = math.dist(box[:2], self.last_box[:2]) < _NEAR * self.moving.size
         if near and self._snapshot.likeness(look.pixels) > least_likeness and not self._gone(look):
             self.moving.rest(box)
             self.last_box, self.seen, self.missed, self.resting = box, look.clock, False, True

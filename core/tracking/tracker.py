@@ -15,7 +15,7 @@ from .kalman import corners_of
 from .layout import Coverage
 from .matching import predecessor
 from .motion import SCENERY, Motion
-from .observing import Observer, extent
+from .observing import Observer, extent, for_camera
 from .pixels import Pixels
 from .track import Look, Track
 
@@ -44,7 +44,12 @@ class Tracker:
         least = min(max(min_confidence, 0.05), 0.999)
         neutral = math.log(least / (1 - least))
         self._classes = [
-            ClassTracker(k, Observer(detector.classes[k], search, threads), coverage, neutral)
+            ClassTracker(
+                k,
+                Observer(detector.classes[k], for_camera(search, pixels.size[1]), threads),
+                coverage,
+                neutral,
+            )
             for k, search in planned.searches.items()
         ]
         self._motion = Motion(pixels, planned.min_height)
@@ -120,7 +125,7 @@ class Tracker:
         if track.resting or track.outside or clock - track.seen > _COASTING_SECONDS:
             return False
         if track.visit:
-            return track.crowded or track.missed
+            return track.missed
         return track.evidence > 0 and clock - track.woke < _NEW_SECONDS
 
     def _patience(self, track: Track) -> float:
