@@ -87,18 +87,21 @@ def scan(
         return [Scored()] * len(proposers)
     cells = np.array([proposer.window.basic_cells[:0:-1] for proposer in proposers])
 
+    windows_in = (tiles.ends - tiles.starts).prod(axis=2)
+    used = np.flatnonzero(windows_in.any(axis=0)).tolist()  # a camera often asks for one view
+
     def run(job: slice) -> list[_Hits]:
         some = tiles.take(job)
         planes = _channels(pyramid.levels, some, cells)
-        return [_hits(planes, some, view, proposer) for view, proposer in enumerate(proposers)]
+        return [_hits(planes, some, view, proposers[view]) for view in used]
 
-    work = (tiles.ends - tiles.starts).prod(axis=2).max(axis=1).cumsum()
+    work = windows_in.max(axis=1).cumsum()
     cuts = [0, *np.flatnonzero(np.diff(work // _CELLS_A_JOB)) + 1, len(work)]
     parts = thread_map(run, [slice(*ends) for ends in pairwise(cuts)], threads)
-    return [
-        _refined(proposer.window, hits, distinct=len(mask.corners) == 1)
-        for proposer, hits in zip(proposers, zip(*parts, strict=True), strict=True)
-    ]
+    found = [Scored()] * len(proposers)
+    for view, hits in zip(used, zip(*parts, strict=True), strict=True):
+        found[view] = _refined(proposers[view].window, hits, distinct=len(mask.corners) == 1)
+    return found
 
 
 def _hits(planes: _Planes, tiles: Tiles, view: int, proposer: Proposer) -> _Hits:
