@@ -16,6 +16,7 @@ from shapes import encoded
 import passerby
 from passerby import Camera, ModelError, OptionError
 from passerby.detection.class_detector import ClassDetector
+from passerby.scoring.calibration import Calibration
 from passerby.video import read_video
 
 WALKER = path("ring", (1, 60, 120), (9, 340, 120))
@@ -104,6 +105,19 @@ def test_someone_there_from_the_start_is_reported_once_they_move(model):
     _, events = watch(Camera(model), film([waits], 24, fps=5))
     assert kinds(events) == ["start", "end"]
     assert 20 < events[0].time <= 21
+
+
+@pytest.mark.parametrize("fps", [5, 25])
+def test_a_weak_walker_is_confirmed_within_a_second(model, fps):
+    ring = model.classes[model.labels.index("ring")]
+    score = model.detect(picture(*WALKER(2)), labels="ring").score[0]
+    slope = ring.calibration.slope / 10
+    doubting = Calibration(slope=slope, offset=0.4 - slope * score)
+    views = (ring.views[0].replace(calibration=doubting),)
+    weak = model.replace(classes=(ring.replace(calibration=doubting, views=views),))
+    start, _ = watch(Camera(weak), film([WALKER], 4, fps))[1]
+    assert start.time <= 2
+    assert start.confidence < 0.7
 
 
 def test_a_very_slow_walker_is_reported(model):

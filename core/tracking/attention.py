@@ -14,7 +14,7 @@ from .layout import Coverage
 from .motion import Motion
 from .track import Track, placed
 
-SWEEP_SECONDS = 4.0  # between parts of the sweep
+SWEEP_SECONDS = 8.0  # between parts of the sweep
 # What has kept changing for nothing is searched less often.
 _RESTLESS_SECONDS, _RESTLESS_SEARCH_SECONDS = 3.0, 0.8
 _SWEEP_SIDE = 4  # of a part, in heights of the shortest object
@@ -35,22 +35,27 @@ class Place(NamedTuple):
 def on_track(track: Track) -> Place:
     """Its own view, at the nearest one or two scales."""
     x, y, _, height = placed(track.part, track.moving.box)
-    reach = _reach(track)
-    return Place(
-        (x - reach, y - reach / 2, x + reach, y + reach / 2), height / 1.04, height, track.view
-    )
+    return Place(_reach(track, x, y), height / 1.04, height, track.view)
 
 
 def around_track(track: Track, parts: bool) -> Place:
     """Every view. With `parts`, the centres of some lie far from the object's."""
     x, y, width, height = track.moving.box
-    reach = _reach(track)
-    across, up = reach + parts * width / 4, reach / 2 + parts * height / 2.5
-    return Place((x - across, y - up, x + across, y + reach / 2), height / 1.15, height * 1.1)
+    left, top, right, bottom = _reach(track, x, y)
+    across, up = parts * width / 4, parts * height / 2.5
+    return Place((left - across, top - up, right + across, bottom), height / 1.15, height * 1.1)
 
 
-def _reach(track: Track) -> float:
-    return min(_REACH * track.moving.doubt, _WIDEST) * track.moving.size
+def _reach(track: Track, x: float, y: float) -> Corners:
+    """Around an expected centre, and back to where it would be had the object stopped."""
+    reach = min(_REACH * track.moving.doubt, _WIDEST) * track.moving.size
+    across, down = track.way_back
+    return (
+        x + min(-reach, across),
+        y + min(-reach / 2, down),
+        x + max(reach, across),
+        y + max(reach / 2, down),
+    )
 
 
 class Attention:

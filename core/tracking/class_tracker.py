@@ -42,12 +42,8 @@ class ClassTracker:
         self, tracks: list[Track], due: Sequence[Track], pyramid: Pyramid, mask: Mask, look: Look
     ) -> None:
         """Each track that is `due` is observed or missed, and new ones are added to `tracks`."""
-        due = self._own(due)
-        recent = [
-            track
-            for track in self._own(tracks)
-            if track.visit and not track.outside and look.clock - track.seen < _FOLLOWED_SECONDS
-        ]
+        due, confirmed = self._own(due), [t for t in self._own(tracks) if t.visit and not t.outside]
+        recent = [track for track in confirmed if look.clock - track.seen < _FOLLOWED_SECONDS]
         _note_crowding(recent)
         others = [track.moving.box for track in recent if track not in due and not track.missed]
         candidates = [
@@ -57,32 +53,25 @@ class ClassTracker:
         seen = self.observer.follow(
             pyramid, candidates, [t for t in due if t in recent], look.clock
         )
-        whole = table(others + [each.box for each in seen.values() if each.view == 0])
         # Two views must not follow one object for two tracks.
+        whole = table(others + [each.box for each in seen.values() if each.view == 0])
         seen = {t: each for t, each in seen.items() if not (each.view and _covers(whole, each.box))}
         waiting = [track for track in due if track not in seen or _needs_new_box(track, look)]
         found = []
         if look.survey or not all(track.visit for track in waiting):
             taken = table(others + [seen[track].box for track in due if track not in waiting])
             found = self._discover(pyramid, candidates, taken, len(waiting))
-        for confirmed in True, False:
-            seen |= _assign([t for t in waiting if bool(t.visit) == confirmed], found)
+        seen |= _assign([track for track in waiting if track.visit], found)
+        seen |= _assign([track for track in waiting if not track.visit], found)
         for track in waiting:
             track.fused = look.clock
         present = table(others + [each.box for track, each in seen.items() if track.visit])
         for track in due:
-            own = seen.get(track)
-            if own and self._watched.admits(own.box) and track.could_be(own.box, look):
-                self._observe(track, own, look)
-            else:
-                track.miss(look, hidden=_covers(present, track.last_box))
+            self._advance(track, seen.get(track), present, look)
         for each in found:
             if self._is_new(each, tracks):
                 tracks.append(Track(self.class_id, each, look))
                 tracks[-1].weigh(each.log_odds - self._neutral, look)
-        for track in due:
-            if not track.visit and track.proven and _covers(present, track.moving.box):
-                track.evidence = 0  # it may be a second box on a known object
 
     def _own(self, tracks: Sequence[Track]) -> list[Track]:
         return [track for track in tracks if track.class_id == self.class_id]
@@ -118,11 +107,19 @@ class ClassTracker:
             if self._watched.admits(each.box)
         ]
 
-    def _observe(self, track: Track, found: Observation, look: Look) -> None:
+    def _advance(
+        self, track: Track, found: Observation | None, present: np.ndarray, look: Look
+    ) -> None:
+        """`present` has the boxes of the confirmed tracks that are in sight."""
+        if not (found and self._watched.admits(found.box) and track.could_be(found.box, look)):
+            track.miss(look, hidden=_covers(present, track.last_box))
+            return
         track.observe(found, look)
         if not track.visit:
             tall = track.moving.box[3] >= _SHORTEST * self.observer.search.min_height
             track.weigh(found.log_odds - self._neutral if tall else 0, look)
+            if track.proven and _covers(present, track.moving.box):
+                track.evidence = 0  # it may be a second box on a known object
 
     def _is_new(self, found: Observation, tracks: Sequence[Track]) -> bool:
         if found.log_odds <= self._neutral:

@@ -19,6 +19,7 @@ _SIZE_SPREAD = 0.15  # of the logarithm of a height
 _COLOUR_SPREAD = 7.0
 _MOST_DOUBT = 0.6
 _NEAR, _FAST = 0.5, 1.0  # sizes, and sizes a second
+_STOP = 2.5  # a sudden stop is as unlikely as an error of so many standard deviations
 _LOOSE_IOU = 0.35
 _WORTH = 9.0  # a pair that costs more is no pair
 
@@ -37,7 +38,8 @@ def match(
     if not len(tracks) or not len(boxes):
         return []
     states = [
-        (*box, t.moving.size, t.moving.doubt) for t, box in zip(tracks, expected, strict=True)
+        (*box, t.moving.size, t.moving.doubt, *t.way_back)
+        for t, box in zip(tracks, expected, strict=True)
     ]
     gains = _gains(np.array(states), np.array([t.colours for t in tracks]), boxes, colours)
     if loose:
@@ -104,12 +106,14 @@ def _gains(
     for i in range(len(states)):
         doubt = min(states[i, 5], _MOST_DOUBT)
         for j in range(len(boxes)):
-            off = np.hypot(boxes[j, 0] - states[i, 0], 1.3 * (boxes[j, 1] - states[i, 1]))
+            across, down = boxes[j, 0] - states[i, 0], boxes[j, 1] - states[i, 1]
+            stopped = np.hypot(across - states[i, 6], 1.3 * (down - states[i, 7])) / states[i, 4]
+            off = min(np.hypot(across, 1.3 * down) / states[i, 4] / doubt, stopped / doubt + _STOP)
             growth = np.log(boxes[j, 3] / states[i, 3]) / (_SIZE_SPREAD + doubt / 10)
             unlike = 0.0
             for k in range(colours.shape[1]):
                 unlike += abs(colours[j, k] - usual[i, k]) / colours.shape[1] / _COLOUR_SPREAD
-            cost = 4 * np.log1p((off / states[i, 4] / doubt) ** 2 / 6) + np.log(doubt / 0.05)
+            cost = 4 * np.log1p(off**2 / 6) + np.log(doubt / 0.05)
             cost += 3 * np.log1p(growth**2 / 4) + min(unlike**2 / 2, 2.5 * np.log1p(unlike))
             gains[i, j] = max(_WORTH - cost, 0.0)
     return gains

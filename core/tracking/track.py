@@ -105,6 +105,11 @@ class Track:
     def at_origin(self) -> bool:
         return math.dist(self.origin.box[:2], self.moving.box[:2]) < _CLEAR_STEP * self.moving.size
 
+    @property
+    def way_back(self) -> tuple[float, float]:
+        """From where it is expected to where it was last seen."""
+        return self.last_box[0] - self.moving.box[0], self.last_box[1] - self.moving.box[1]
+
     def like_scenery(self, motion: Motion) -> float:
         return motion.like_scenery(table([self.last_box]))[0]
 
