@@ -11,16 +11,17 @@ import typer
 from threadpoolctl import threadpool_limits
 
 import passerby
-from benchmarks.common import MIN_HEIGHTS, labelled, miss_rate, people, print_table
+from benchmarks.common import MIN_HEIGHTS, labelled, miss_rate, people, print_table, with_one_view
 from passerby.datasets.scenes import usable_scenes
-from passerby.detection.finder import Finder
+from passerby.detection.view import View
 from passerby.features.channels import CHANNELS
 from passerby.features.spcov import IMAGE_MAPS, STATISTICS
-from passerby.training.detector import class_views
-from passerby.training.entry import merged, read_recipe
-from passerby.training.recipe import DetectorRecipe
-from passerby.training.spcov import SpCovRecipe, add_spcov, weigh_trees
-from passerby.training.weighting import PaucRecipe
+from passerby.records import merged
+from passerby.training.detector.cascade import Scanner
+from passerby.training.detector.recipe import DetectorRecipe
+from passerby.training.detector.spcov import SpCovRecipe
+from passerby.training.detector.training import ClassData
+from passerby.training.entry import read_recipe
 
 BUDGET = {
     "positives": 8000,
@@ -63,28 +64,26 @@ def main() -> None:
     person, recipe = passerby.load("person"), DetectorRecipe.parse(read_recipe("person"))
     dataset, sets = usable_scenes(people("train")), {k: labelled(k) for k in MIN_HEIGHTS}
 
-    def trained(change: dict[str, Any], seed: int = 0) -> Finder:
-        views, held_back = class_views(dataset, 0, recipe.replace(seed=seed))
-        how = SpCovRecipe.parse(merged(BUDGET, change))
-        return add_spcov(person.finders[0], views, held_back, 0, how)
+    (detector,) = person.classes
+    body, how = detector.views[0].replace(context=None), recipe.view_recipes()["whole-body"]
+    candidates = Scanner(body.proposer, detector.scales_per_octave).candidates
 
-    def row(name: str, finder: Finder) -> tuple[Any, ...]:
-        detector = person.replace(finders=(finder,))
-        rates = [miss_rate(detector, sets[k], min_height=h) for k, h in MIN_HEIGHTS.items()]
+    def trained(change: dict[str, Any], seed: int = 0, cascade_weight: float = 0) -> View:
+        samplers = ClassData(dataset, 0, recipe.replace(seed=seed)).samplers(0, body.name, how)
+        view = body.replace(cascade_weight=cascade_weight)
+        return SpCovRecipe.parse(merged(BUDGET, change)).add_to(view, candidates, *samplers, 900)
+
+    def row(name: str, view: View) -> tuple[Any, ...]:
+        model = with_one_view(person, view)
+        rates = [miss_rate(model, sets[k], min_height=h) for k, h in MIN_HEIGHTS.items()]
         return name, *rates, sum(rates) / len(rates)
 
     def rows() -> Iterator[tuple[Any, ...]]:
         for name, change in VARIANTS.items():
-            finder = trained(change)
-            yield row(name, finder.replace(cascade_weight=0))
-            if not change:
-                yield row("The same, another seed", trained({}, 1).replace(cascade_weight=0))
-                plain = finder.replace(cascade_weight=1)
-        yield row("First row plus the cascade's score", plain)
-        held_back, how = class_views(dataset, 0, recipe)[1], PaucRecipe(trees_per_weight=50)
-        yield row(
-            "The same with pAUC weights", weigh_trees(plain, plain.scorer, held_back, 900, how)
-        )
+            yield row(name, trained(change))
+        yield row("The first row, another seed", trained({}, seed=1))
+        yield row("The first row plus the cascade's score", trained({}, cascade_weight=1))
+        yield row("The same with pAUC weights", trained({"pauc": {"trees_per_weight": 50}}, 0, 1))
 
     with threadpool_limits(1):
         print_table(("Log-average miss rate, %", *MIN_HEIGHTS, "mean"), rows())

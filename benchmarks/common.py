@@ -13,6 +13,7 @@ from passerby import Detections, Detector
 from passerby.boxes import Scored, from_xywh
 from passerby.datasets import read_dataset
 from passerby.datasets.dataset import Dataset
+from passerby.detection.view import View
 from passerby.evaluation.detection import Curve, Protocol, Truth, miss_rate_curve
 from passerby.images import read_rgb
 from passerby.threads import thread_map
@@ -55,6 +56,12 @@ def miss_rate(
         return scored(detector.detect(image[0], min_confidence=0, threads=1, **options))
 
     return 100 * curve_of(images, thread_map(detect, images), least).log_average_miss_rate
+
+
+def with_one_view(model: Detector, view: View) -> Detector:
+    (detector,) = model.classes
+    alone = detector.replace(views=(view,), fusion=None, calibration=view.calibration)
+    return model.replace(classes=(alone,))
 
 
 def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:

@@ -1,4 +1,4 @@
-"""The person classifiers on test-inria's people, and on random patches that touch none."""
+"""The person classifiers on the people of test-inria and val-door, and on random patches."""
 
 from collections.abc import Iterator
 
@@ -33,7 +33,13 @@ def main() -> None:
         [crop for rgb, truth in images for crop in crops(rgb, truth.objects * grown)]
         for grown in (1, (1, 1, 1.5, 1.25))
     )
-    groups = ("person", tight), ("person", loose), ("background", list(background(images)))
+    near = [
+        c for rgb, t in labelled("val-door") for c in crops(rgb, t.objects[t.objects[:, 3] >= 80])
+    ]
+    groups = (
+        *(("person", group) for group in (tight, loose, near)),
+        ("background", list(background(images))),
+    )
     rows = []
     for name in "person-patch", "person-patch-sst":
         classify = passerby.load(name).classify
@@ -43,7 +49,9 @@ def main() -> None:
         rows.append((f"`{name}`", *right, f"{median_ms(classify, tight):.2f}"))
     counts = (
         f"{len(group)} {kind}"
-        for kind, (_, group) in zip(("people", "with a margin", "background"), groups, strict=True)
+        for kind, (_, group) in zip(
+            ("people", "with a margin", "at the door", "background"), groups, strict=True
+        )
     )
     print_table(("Right, %", *counts, "ms a patch"), rows)
     small = [crop[:32, :32] for crop in tight]

@@ -7,7 +7,7 @@ from typing import Any
 import typer
 
 import passerby
-from benchmarks.common import MIN_HEIGHTS, labelled, miss_rate, print_table, timed
+from benchmarks.common import MIN_HEIGHTS, labelled, miss_rate, print_table, timed, with_one_view
 
 CASCADE_WEIGHTS = {"the cascade's score": 1000, "the second stage's": 0, "both": None}
 
@@ -19,15 +19,10 @@ def main(every: int = 1, every_for_hausdorff: int = 36) -> None:
     def rankings() -> Iterator[tuple[Any, ...]]:
         for name in "person", "person-hausdorff":
             model = passerby.load(name)
-            (detector,) = model.classes
-            # The context's changes and the fusion suit only the usual weights.
-            view = detector.views[0].replace(context=None)
+            view = model.classes[0].views[0].replace(context=None)  # it suits the usual weights
             for ranking, weight in CASCADE_WEIGHTS.items():
                 weighted = view if weight is None else view.replace(cascade_weight=weight)
-                alone = detector.replace(
-                    views=(weighted,), fusion=None, calibration=view.calibration
-                )
-                ranked = model.replace(classes=(alone,))
+                ranked = with_one_view(model, weighted)
                 rates = (miss_rate(ranked, sets[k], min_height=h) for k, h in MIN_HEIGHTS.items())
                 yield f"`{name}` by {ranking}", *rates
 

@@ -1,7 +1,8 @@
-"""The tensor paper's descriptors as batched functions. docs/library.md shows them in use."""
+"""The papers' descriptors as plain functions. docs/library.md shows them in use."""
 
 from .features.filters import belongie_bank, doog_bank, haar_bank
 from .features.maps import feature_maps
+from .features.pooled import spcov, splbp
 from .features.projection import fit_pca
 from .features.regions import emi, region_covariance, spatial_pyramid
 from .features.spd import (
@@ -27,6 +28,8 @@ __all__ = [
     "regularise",
     "riemannian_distance",
     "spatial_pyramid",
+    "spcov",
+    "splbp",
     "sst",
     "tangent_vectors",
     "vectorise",

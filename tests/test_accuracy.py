@@ -1,5 +1,8 @@
 """The bundled models stay about as good as docs/performance.md says."""
 
+import itertools
+
+import cv2
 import numpy as np
 import pytest
 
@@ -9,6 +12,7 @@ from passerby.detection.options import DEFAULT_MIN_CONFIDENCE
 from passerby.evaluation.detection import calibration_error
 from passerby.evaluation.reports import detection_report
 from passerby.evaluation.running import detect_scenes
+from passerby.video import read_video
 
 
 def curve_of(name, folder, min_height):
@@ -32,3 +36,16 @@ def test_a_surveillance_camera_and_its_confidences(data):
     assert calibration_error(confidences, curve.hits) <= 0.1
     assert shown.sum() >= 0.75 * curve.objects
     assert np.count_nonzero(~shown) < curve.images
+
+
+@pytest.mark.parametrize(("name", "least"), [("person", 0.8), ("person-fast", 0.7)])
+def test_people_at_a_door(name, least, data):
+    report = passerby.evaluate(name, data / "people" / "val-door")
+    assert report["average_precision_50"] >= least
+
+
+def test_the_porch_visitor_is_sure_in_a_recorder_s_crops(person, data):
+    for frame in itertools.islice(read_video(data / "cameras" / "porch-visitor.mkv"), 0, 20, 4):
+        rgb = frame.rgb()
+        assert len(person.detect(rgb)) == 1
+        assert person.detect(cv2.resize(rgb[:, 320:1040], (320, 320))).confidence[0] > 0.7

@@ -6,6 +6,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
+from passerby import descriptors
 from passerby.features import channels, spcov
 from passerby.features.exposure import measure_exposure
 from passerby.features.pooled import PooledFeatures, pooled_channels
@@ -134,6 +135,13 @@ def test_chosen_correlations_are_the_same_channels_of_the_whole_stack():
     np.testing.assert_array_equal(some, pooled(grey, PooledFeatures())[[*rows, *range(143, 259)]])
 
 
+def test_the_plain_functions_give_an_image_s_channels():
+    grey = noisy(4, (42, 32))
+    stack = pooled(np.pad(grey, 8, "edge")[:56], PooledFeatures())
+    np.testing.assert_array_equal(descriptors.spcov(grey), stack[10:143])
+    np.testing.assert_array_equal(descriptors.splbp(grey), stack[143:])
+
+
 def test_a_part_of_a_pyramid_renders_what_the_whole_does():
     image = np.dstack([noisy(seed, (300, 400)) for seed in range(3)])
     whole, part = Pyramid(image, 1), Pyramid(image, 1, within=(150, 100, 390, 290))
@@ -145,15 +153,31 @@ def test_a_part_of_a_pyramid_renders_what_the_whole_does():
             np.testing.assert_array_equal(first, second)
 
 
-@pytest.mark.parametrize("gains", [(0.6, 1, 0.6), (1, 0.8, 0.5), (0.3, 0.3, 0.3)])
-def test_exposure_undoes_casts_and_lifts_the_dark(gains):
-    day = np.dstack([noisy(0, (90, 120))] * 3)
-    assert measure_exposure(day).grey is None
-    np.testing.assert_array_equal(measure_exposure(day).colours[0].T, [np.arange(256)] * 3)
-    odd = (day * gains).astype(np.uint8)
-    means = cv2.LUT(odd, measure_exposure(odd).colours).mean(axis=(0, 1))
-    assert means.max() / means.min() < 1.18
-    assert means.mean() > 85
+def colourful(seed=0):
+    planes = np.dstack([noisy(seed + k, (90, 120)) for k in range(3)]).astype(float)
+    return (np.linspace(20, 230, 120)[:, None] + (planes - 128) / 2).clip(0, 255).astype(np.uint8)
+
+
+def test_exposure_leaves_daylight_alone():
+    exposure = measure_exposure(colourful())
+    assert exposure.grey is None
+    assert not exposure.colourless
+    np.testing.assert_array_equal(exposure.colours[0].T, [np.arange(256)] * 3)
+
+
+@pytest.mark.parametrize(
+    ("gains", "haze", "colourless"),
+    [((0.9, 0.8, 0.7), 0, False), ((0.4, 1, 0.4), 0, True), (0.2, 0, True), (0.3, 120, False)],
+    ids=["warm", "green", "dark", "hazy"],
+)
+def test_exposure_evens_out_casts_darkness_and_haze(gains, haze, colourless):
+    odd = (colourful() * np.array(gains) + haze).astype(np.uint8)
+    exposure = measure_exposure(odd)
+    even = cv2.LUT(odd, exposure.colours)
+    means = even.mean(axis=(0, 1))
+    assert exposure.colourless == colourless
+    assert means.max() / means.min() < 1.25
+    assert even.std() > 0.6 * colourful().std()
 
 
 def test_a_flat_image_has_no_variance_and_no_correlation():

@@ -1,4 +1,4 @@
-"""From a view's box, such as a head and shoulders, to the box of all that is visible of its object."""
+"""From a view's box, such as a head and shoulders, to that of its whole visible object."""
 
 from typing import Annotated, Self
 
@@ -19,7 +19,7 @@ Reach = Annotated[float, Field(ge=0.01, le=100)]
 
 
 def reaches(boxes: np.ndarray, objects: np.ndarray) -> np.ndarray:
-    """How far each object reaches left, up, right and down from its box's centre, in box heights."""
+    """How far objects reach left, up, right and down from their boxes' centres, in box heights."""
     distances = (to_xyxy(objects) - np.tile(boxes[:, :2], 2)) * _OUTWARD
     return np.maximum(distances / boxes[:, 3:], _LEAST_REACH)
 

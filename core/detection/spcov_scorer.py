@@ -7,9 +7,9 @@ from pydantic import model_validator
 
 from ..boxes import Scored
 from ..features.crops import pooled_windows
-from ..features.pooled import PooledFeatures, pooled_channels
+from ..features.pooled import PooledFeatures, pooled_region
 from ..features.pooling import CELL
-from ..features.pyramid import Pyramid, render
+from ..features.pyramid import Pyramid
 from ..features.window import Window
 from ..records import Floats, Record, require
 from ..scoring.trees import Trees
@@ -63,15 +63,12 @@ class SpCovScorer(Record):
         self, pyramid: Pyramid, zoom: float, first: np.ndarray, end: np.ndarray
     ) -> np.ndarray:
         """The scores (rows, columns) of the windows from the (column, row) `first` up to `end`."""
-        margin, (columns, rows) = self.features.margin, (end - first).tolist()
-        channels, window_rows, window_columns = self.trees.window
-        planes = np.empty(
-            (channels, window_rows + rows - 1, window_columns + columns - 1), np.uint8
+        (columns, rows), (_, window_rows, window_columns) = (
+            (end - first).tolist(),
+            self.trees.window,
         )
-        corner = tuple(((first * CELL - margin) * zoom).tolist())
-        size = tuple(CELL * cells + 2 * margin for cells in planes.shape[:0:-1])
-        grey, luv = render(pyramid.levels, corner, (zoom, zoom), size)  # type: ignore[arg-type]
-        pooled_channels(grey, luv, self.features.settings, planes)
+        cells = window_columns + columns - 1, window_rows + rows - 1
+        planes = pooled_region(pyramid, self.features, tuple(first.tolist()), zoom, cells)
         starts = np.arange(rows)[:, None] * planes.shape[2] + np.arange(columns)
         return self.trees.predict_at(planes, starts.ravel()).reshape(starts.shape)
 

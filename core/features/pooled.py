@@ -1,15 +1,17 @@
 """The sp-Cov paper's whole stack of channels on a 4-pixel grid."""
 
 from functools import cached_property
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from ..images import ImageLike, read_rgb
 from ..jit import kernel
 from ..records import Record, require
 from .channels import CHANNELS, MARGIN, basic_channels
 from .pooling import CELL, Layout
+from .pyramid import Pyramid, render
 from .spcov import IMAGE_MAPS, STATISTICS, spcov_channels
 from .splbp import PATTERNS, splbp_channels
 from .window import Window
@@ -71,6 +73,51 @@ class PooledFeatures(Record):
             average,
             self.lbp,
         )
+
+
+def spcov(
+    image: ImageLike, *, patches: tuple[int, ...] = (4, 8, 16), **settings: Any
+) -> np.ndarray:
+    """Spatially pooled covariances (Paisitkriangkrai, Shen and van den Hengel, 2014).
+
+    Returns bytes of shape (7 + 42 * len(patches), height // 4, width // 4): the pooled maps, then
+    the `STATISTICS` of each patch size. `settings` are the other fields of `PooledFeatures`.
+    Unlike in the paper, patches start at every second pixel unless `patch_stride` is 1.
+    """
+    return _of_image(image, PooledFeatures.parse(settings | {"patches": patches, "lbp": False}))
+
+
+def splbp(image: ImageLike, **settings: Any) -> np.ndarray:
+    """Spatially pooled local binary patterns, from the same paper.
+
+    Returns bytes of shape (116, height // 4, width // 4): each cell's histogram of the 58 uniform
+    patterns, then the pooled histograms. `settings` are as for `spcov`.
+    """
+    return _of_image(image, PooledFeatures.parse(settings | {"patches": (), "lbp": True}))
+
+
+def _of_image(image: ImageLike, features: PooledFeatures) -> np.ndarray:
+    rgb = read_rgb(image)
+    cells = rgb.shape[1] // CELL, rgb.shape[0] // CELL
+    return pooled_region(Pyramid(rgb, 1), features, (0, 0), 1.0, cells)[CHANNELS:]
+
+
+def pooled_region(
+    pyramid: Pyramid,
+    features: PooledFeatures,
+    first: tuple[int, int],
+    zoom: float,
+    cells: tuple[int, int],
+) -> np.ndarray:
+    """The channels of so many `cells` (columns, rows) from the cell `first`, at a zoom."""
+    margin, stack = features.margin, np.empty((features.channels, *cells[::-1]), np.uint8)
+    corner = (first[0] * CELL - margin) * zoom, (first[1] * CELL - margin) * zoom
+    size = cells[0] * CELL + 2 * margin, cells[1] * CELL + 2 * margin
+    if stack.size:
+        pooled_channels(
+            *render(pyramid.levels, corner, (zoom, zoom), size), features.settings, stack
+        )
+    return stack
 
 
 @kernel

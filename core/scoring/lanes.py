@@ -64,7 +64,7 @@ def load_lanes(
 def add_lane_votes(
     cells: np.ndarray, trees: Ensemble, first: int, end: int, sums: np.ndarray, slots: np.ndarray
 ) -> None:
-    """Add trees `first` to `end` to `sums` (outputs, used lanes). `slots` is SLOTS spare vectors."""
+    """Add trees `first` to `end` to `sums` (outputs, used lanes). `slots` is SLOTS vectors."""
     nodes = trees.flips.shape[1]
     for leaf in range(nodes + 1):
         for lane in range(LANES):
@@ -90,7 +90,9 @@ def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
 
 
 @intrinsic
-def _choose(_, cells, a, b, flip, threshold, slots, node):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+def _choose(
+    _: Any, cells: Any, a: Any, b: Any, flip: Any, threshold: Any, slots: Any, node: Any
+) -> Any:
     """In every lane, a node's slot takes the leaf in the slot of the child that its test picks."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -124,7 +126,7 @@ def _choose(_, cells, a, b, flip, threshold, slots, node):  # type: ignore[no-un
 
 
 @intrinsic
-def _transpose(_, planes, rows, x, cells, start):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+def _transpose(_: Any, planes: Any, rows: Any, x: Any, cells: Any, start: Any) -> Any:
     """BLOCK bytes from `x` on in each of BLOCK `rows` become as many lanes of as many cells."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:

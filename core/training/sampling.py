@@ -73,7 +73,7 @@ class Sample:
         return match(self.window.framed(boxes), truth)
 
     def jittered(self, across: float, down: float, size: float) -> np.ndarray:
-        """The objects as the window frames them, moved by up to shares of their size and resized."""
+        """The objects in the window's shape, moved by up to shares of their size and resized."""
         boxes = self.window.framed(self.truth.objects)
         noise = self.rng.uniform(-1, 1, (len(boxes), 3))
         boxes[:, :2] += noise[:, :2] * (across, down) * boxes[:, 2:]
