@@ -127,7 +127,7 @@ class Camera:
             self._last_id += 1
             start = Event("start", self._last_id, label, self._time, track.confidence, box)
             track.visit = Visit(start)
-            track.visit.came_from(self.layout, tracker.coverage.feet(track.origin.box))
+            track.visit.came_from(self.layout, tracker.coverage.feet(track.origin))
             yield start
 
     def _steps(self, tracker: Tracker) -> Iterator[Event]:

@@ -71,9 +71,7 @@ def predecessor(new: Track, lost: Sequence[Track], clock: float) -> Track | None
         return np.abs(old.colours - new.colours).mean() / _COLOUR_SPREAD
 
     def could(old: Track) -> bool:
-        way = math.dist(old.last_box[:2], new.origin.box[:2]) / max(
-            old.moving.size, new.moving.size
-        )
+        way = math.dist(old.last_box[:2], new.origin[:2]) / max(old.moving.size, new.moving.size)
         near = way < _NEAR and not old.outside
         reach = _NEAR + _FAST * min(clock - old.seen, 2)
         return old.class_id == new.class_id and way < reach and unlike(old) < (4 if near else 2)

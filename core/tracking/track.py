@@ -103,7 +103,7 @@ class Track:
 
     @property
     def at_origin(self) -> bool:
-        return math.dist(self.origin.box[:2], self.moving.box[:2]) < _CLEAR_STEP * self.moving.size
+        return math.dist(self.origin[:2], self.moving.box[:2]) < _CLEAR_STEP * self.moving.size
 
     @property
     def way_back(self) -> tuple[float, float]:
@@ -115,13 +115,14 @@ class Track:
 
     def restart(self, look: Look) -> None:
         """Judge its movement from here and now."""
-        self.origin = self._snapshot = Snapshot.of(look.pixels, self.moving.box)
+        self.origin = self.moving.box  # which the camera's motion carries along
+        self._first = self._snapshot = Snapshot.of(look.pixels, self.origin)
         self._first_picture = look.motion.picture
 
     def carry(self, motion: np.ndarray) -> None:
         """Keep its place in the world while the camera moves."""
         self.moving.box = carried(self.moving.box, motion)
-        self.last_box = carried(self.last_box, motion)
+        self.last_box, self.origin = carried(self.last_box, motion), carried(self.origin, motion)
         self._snapshot = self._snapshot._replace(box=carried(self._snapshot.box, motion))
 
     def could_be(self, box: Box, look: Look) -> bool:
@@ -179,11 +180,11 @@ class Track:
 
         Only an object that moves takes its looks along, against the rest of the picture.
         """
-        if not self._has_left(self.origin.box, look.pixels):
+        if not self._has_left(self.origin, look.pixels):
             return False
-        around = corners_of(self.origin.box, 0.1 * self.moving.size)
+        around = corners_of(self._first.box, 0.1 * self.moving.size)
         shake = look.motion.camera_motion_since(self._first_picture, around)
-        if shake is None or self._has_left(carried(self.origin.box, shake), look.pixels):
+        if shake is None or self._has_left(carried(self._first.box, shake), look.pixels):
             return True
         self.restart(look)
         return False
@@ -193,7 +194,7 @@ class Track:
         step = (math.dist(box[:2], place[:2]) + abs(box[3] - place[3]) / 2) / self.moving.size
         if step < _LEAST_STEP:
             return False
-        there = self.origin.likeness(pixels, place)
+        there = self._first.likeness(pixels, place)
         if step > _CLEAR_STEP:
             return there < _VACATED
-        return self.origin.likeness(pixels, box) > max(there, 0.2) + _BETTER
+        return self._first.likeness(pixels, box) > max(there, 0.2) + _BETTER
