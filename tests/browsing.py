@@ -66,7 +66,8 @@ def show_scene(page):
 
 
 def points(page, *shares):
-    frame = page.locator("#frame").bounding_box()
+    """Where these shares of the picture on show are on the screen."""
+    frame = page.locator(".frame:visible").bounding_box()
     return [(frame["x"] + x * frame["width"], frame["y"] + y * frame["height"]) for x, y in shares]
 
 

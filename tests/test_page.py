@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import subprocess
+from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
 import pytest
@@ -230,7 +231,30 @@ def test_a_double_click_starts_one_stream_and_its_last_frame_can_be_saved(page, 
         page.click("#save")
     download.value.save_as(tmp_path / download.value.suggested_filename)
     [reply] = run_curl(page, tmp_path)
+    assert "events" not in reply
     expect(page.locator("#count")).to_have_text(f"{len(reply['detections'])} found")
+
+
+def test_the_webcam_is_one_camera_whose_faint_tracks_stay_until_the_view_is_left(page, server):
+    reply = server.post("/detect?model=shapes", content=encoded(SCENE)).json()
+    reply["image"] = {"width": 640, "height": 480}
+    reply["detections"] = [reply["detections"][0] | {"track_id": 7, "confidence": 0.2}]
+    link, queries = Link(page, "detect", None), []
+    page.fill("#confidence", "0.6")
+    page.click("#camera")
+    for _ in range(3):
+        response = page.wait_for_event("response", lambda response: "/detect" in response.url)
+        assert "events" in response.json()
+        queries.append(dict(parse_qsl(urlsplit(response.url).query)))
+    times = [float(query.pop("time")) for query in queries]
+    assert times == sorted(set(times))
+    assert queries == queries[:1] * 3 and queries[0]["min_confidence"] == "0.6"
+    expect(page.locator("#curl")).to_contain_text(f"camera={queries[0]['camera']}")
+    link.fault = answering(200, json=reply)
+    expect(page.locator("#boxes .tag")).to_have_text(re.compile("#7 .*20%"))
+    page.click("#cameras-link")
+    expect(page.locator("#no-cameras")).to_be_visible()
+    assert track_states(page) == ["ended"]
 
 
 def test_a_webcam_granted_after_a_photo_was_chosen_is_closed(page):

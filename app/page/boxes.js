@@ -3,14 +3,16 @@
 import { element, percent } from "./dom.js";
 
 /** Tells the style sheet where something belongs, in shares of the picture. */
-export function place(target, { x, y, width, height }) {
-  for (const [name, share] of Object.entries({ x, y, width, height })) target.style.setProperty(`--${name}`, share);
+export function place(target, shares) {
+  for (const [name, share] of Object.entries(shares)) target.style.setProperty(`--${name}`, share);
   return target;
 }
 
 export function caption({ label, confidence }) {
   return label === "person" ? percent(confidence) : `${label} ${percent(confidence)}`;
 }
+
+export const trackCaption = (track) => `#${track.track_id} ${caption(track)}`;
 
 /** Fills an `.overlay` with detections as /detect gives them, the best on top. */
 export function drawBoxes(overlay, detections, image, captionOf = caption) {

@@ -1,6 +1,6 @@
 // Writes the photo view's state to the screen. It keeps none of its own.
 
-import { drawBoxes, place } from "./boxes.js";
+import { caption, drawBoxes, place, trackCaption } from "./boxes.js";
 import { curlCommand } from "./curl.js";
 import { $, element, percent, setText } from "./dom.js";
 import { renderSettings } from "./settings.js";
@@ -23,12 +23,12 @@ function renderStage({ shown, showsSource, busy, webcam }) {
 
 function renderDetections({ source, answer, busy, webcam }) {
   const { detections = [], image, notice } = answer?.reply ?? {};
-  const found = detections.filter(({ confidence }) => confidence >= $("confidence").valueAsNumber);
-  drawBoxes($("boxes"), found, image);
+  const found = detections.filter(({ confidence }) => webcam || confidence >= $("confidence").valueAsNumber);
+  drawBoxes($("boxes"), found, image, webcam ? trackCaption : caption);
   $("summary").ariaLive = webcam ? "off" : "polite";
   setText($("count"), answer ? `${found.length} found` : busy ? "Looking…" : source ? "No answer" : "No photo yet");
   setText($("timing"), answer ? `${image.width} × ${image.height} pixels, ${answer.milliseconds} ms there and back` : "");
-  setText($("notice"), notice ?? "");
+  setText($("notice"), notice ?? (webcam ? "Keep the webcam still. People get a box once they have moved." : ""));
   $("detections").hidden = !found.length;
   $("detections").tBodies[0].replaceChildren(...found.map(rowOf));
 }
@@ -47,9 +47,10 @@ function renderRegion({ region, drafting, classification: { result, failed } }) 
   setText($("verdict"), region && !drafting ? verdict : "No region yet");
 }
 
-function renderCurl({ source, classifyQuery }) {
+function renderCurl({ source, webcam, classifyQuery }) {
   const [name, model] = [source?.name ?? "photo.jpg", $("detector").value];
-  const commands = [curlCommand(name, "detect", model ? { model, min_confidence: $("confidence").value } : {})];
+  const query = { model, min_confidence: $("confidence").value, ...(webcam && { camera: webcam.camera }) };
+  const commands = [curlCommand(name, "detect", model ? query : {})];
   if (classifyQuery) commands.push(curlCommand(name, "classify", classifyQuery));
   setText($("curl"), commands.join("\n\n"));
 }

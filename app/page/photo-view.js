@@ -1,17 +1,15 @@
 // Trying a photo or the webcam. Events only call `update`, which derives from the state and the
 // menus both the requests that should be running and all that is on screen.
 
-import { $, element } from "./dom.js";
+import { $, copyText, element } from "./dom.js";
 import { clearMessage, showMessage } from "./messages.js";
 import { render } from "./photo-render.js";
 import { paint, uprightBitmap } from "./pictures.js";
 import { roiOf, selectRegions } from "./region.js";
-import { request, sleep } from "./requests.js";
+import { request } from "./requests.js";
 import { loadSettings } from "./settings.js";
-import { Task } from "./task.js";
+import { repeat, Task } from "./task.js";
 import { Webcam } from "./webcam.js";
-
-const REFUSED_FRAME_PAUSE_MS = 1000;
 
 const state = {
   source: null, // what the user asked to see: a File or a Webcam
@@ -20,12 +18,12 @@ const state = {
   drafting: false, // the region is still being moved
 };
 const settings = new Task(loadSettings, update);
-const detection = new Task((signal, ...inputs) => (isLive() ? watch : detect)(signal, ...inputs), update);
+const detection = new Task((signal, ...inputs) => (isLive() ? watch : detectPhoto)(signal, ...inputs), update);
 const classification = new Task(classify, update);
 
 const isLive = () => state.source instanceof Webcam;
 const showsSource = () => Boolean(state.shown) && [state.shown.source, state.shown.file].includes(state.source);
-const isCurrent = () => showsSource() && state.shown.model === $("detector").value;
+const isCurrent = () => showsSource() && state.shown.source === state.source && state.shown.model === $("detector").value;
 const classifyQuery = () => ({ model: $("classifier").value, roi: roiOf(state.region, state.shown.reply.image) });
 
 function update(changes = {}) {
@@ -53,27 +51,26 @@ function update(changes = {}) {
 // Requests
 
 /** Asks down to the slider's lowest value, so that moving it needs no request. */
-async function detect(signal, source, model, file = source) {
-  const [query, start] = [{ model, min_confidence: $("confidence").min }, performance.now()];
+function detectPhoto(signal, file, model) {
+  return detect(signal, file, file, { model, min_confidence: $("confidence").min });
+}
+
+/** The slider decides what becomes a track, so here the service gets its value. */
+function watch(signal, webcam, model) {
+  return repeat(signal, 0, async () => {
+    const file = await webcam.frame();
+    await detect(signal, webcam, file, { model, min_confidence: $("confidence").value, camera: webcam.camera, time: file.lastModified / 1000 });
+  });
+}
+
+async function detect(signal, source, file, query) {
+  const start = performance.now();
   const reply = await request("detect", { query, body: file, signal });
   const milliseconds = Math.round(performance.now() - start);
   const bitmap = file !== state.shown?.file && (await uprightBitmap(file, reply, signal));
   signal.throwIfAborted();
   if (bitmap) paint($("picture"), bitmap);
-  update({ shown: { source, file, model, reply, milliseconds } });
-}
-
-async function watch(signal, webcam, model) {
-  while (!signal.aborted) {
-    try {
-      await detect(signal, webcam, model, await webcam.frame());
-      clearMessage(Webcam);
-    } catch (error) {
-      if (signal.aborted) return;
-      showMessage(Webcam, error.message);
-      await sleep(REFUSED_FRAME_PAUSE_MS, signal);
-    }
-  }
+  update({ shown: { source, file, model: query.model, reply, milliseconds } });
 }
 
 function classify(signal, file) {
@@ -83,10 +80,12 @@ function classify(signal, file) {
 // Events
 
 function open(file) {
-  if (file) update({ source: file });
+  if (!file) return;
+  update({ source: file });
+  if ($("photo-view").hidden) $("photo-link").click();
 }
 
-/** Leaves the picture that is on the canvas. */
+/** Leaves the picture that is on the canvas, which is then searched as a photo. */
 function stopWebcam() {
   if (isLive()) update({ source: state.shown?.file ?? null });
 }
@@ -107,6 +106,7 @@ function setRegion(region, drafting) {
   update({ region, drafting });
 }
 
+/** Returns the function to tell whether the view is on show. */
 export function startPhotoView() {
   selectRegions($("frame"), {
     current: () => state.region,
@@ -133,10 +133,7 @@ export function startPhotoView() {
     });
   }
   $("detector").onchange = $("classifier").onchange = $("confidence").oninput = () => update();
-  $("copy").onclick = () => {
-    getSelection().selectAllChildren($("curl"));
-    document.execCommand("copy"); // navigator.clipboard is missing on plain HTTP
-  };
+  $("copy").onclick = () => copyText($("curl"));
   $("save").onclick = () => {
     const { file } = state.shown;
     const link = element("a", { href: URL.createObjectURL(file), download: file.name });
@@ -145,4 +142,5 @@ export function startPhotoView() {
   };
   settings.follow(["once"]);
   update();
+  return (open) => open || stopWebcam();
 }

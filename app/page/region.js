@@ -2,10 +2,10 @@
 
 import { clamp } from "./dom.js";
 
-const SLOP_PIXELS = 5;
+export const SLOP_PIXELS = 5;
 const LEAST_SIDE = 0.01;
 const KEY_STEP = 0.02;
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+export const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const FIRST_REGION = { x: 0.4, y: 0.25, width: 0.2, height: 0.5 };
 const STEEPEST_DIAGONAL = 5; // height to width; a standing person's is about 2.5
 

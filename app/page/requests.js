@@ -22,6 +22,7 @@ export function sleep(milliseconds, signal) {
       signal.removeEventListener("abort", wake);
       resolve();
     };
+    if (signal.aborted) return resolve();
     signal.addEventListener("abort", wake);
     setTimeout(wake, milliseconds);
   });

@@ -1,4 +1,24 @@
 import { clearMessage, showMessage } from "./messages.js";
+import { sleep } from "./requests.js";
+
+const REFUSAL_PAUSE_MS = 1000;
+
+/** Starts `step` at most every `interval` until `signal` aborts. A refusal shows until a step succeeds. */
+export async function repeat(signal, interval, step) {
+  const owner = Symbol("repeat");
+  while (!signal.aborted) {
+    const due = performance.now() + interval;
+    try {
+      await step();
+      clearMessage(owner);
+    } catch (error) {
+      if (!signal.aborted) showMessage(owner, error.message);
+      await sleep(REFUSAL_PAUSE_MS, signal);
+    }
+    await sleep(due - performance.now(), signal);
+  }
+  clearMessage(owner);
+}
 
 /** Work that follows its inputs: when they change, the old run is aborted and its outcome dropped. */
 export class Task {

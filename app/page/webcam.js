@@ -9,6 +9,7 @@ const CAUSES = {
 /** One use of the webcam. It can be closed at any time, even before the browser has granted it. */
 export class Webcam {
   name = "webcam.jpg";
+  camera = `webcam-${Math.random().toString(36).slice(2, 10)}`; // its name in the service
   ready = false;
   #closed = false;
   #video = element("video", { muted: true, playsInline: true });
