@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ..features.crops import pooled_windows
+from ..features.exposure import measure_exposure
 from ..features.pooled import PooledFeatures
 from ..features.projection import Projection
 from ..features.pyramid import Pyramid
@@ -45,6 +46,7 @@ class SpCovMethod(Record):
 
     kind: Literal["sp-cov"] = "sp-cov"
     features: PooledFeatures
+    auto_exposure: bool = False
     trees: Trees
 
     def fits(self, size: tuple[int, int], classes: int) -> bool:
@@ -52,10 +54,18 @@ class SpCovMethod(Record):
         return classes == 2 and self.trees.outputs == 1 and self.trees.window == cells
 
     def scores(self, patches: np.ndarray) -> np.ndarray:
-        return self.trees.predict(pooled_patches(self.features, patches)) * (-0.5, 0.5)
+        return self.trees.predict(pooled_patches(self.features, self.auto_exposure, patches)) * (
+            -0.5,
+            0.5,
+        )
 
 
-def pooled_patches(features: PooledFeatures, patches: np.ndarray) -> np.ndarray:
+def pooled_patches(
+    features: PooledFeatures, auto_exposure: bool, patches: np.ndarray
+) -> np.ndarray:
     height, width = patches.shape[1:3]
     window, box = Window.filled(width, height), np.array([[width / 2, height / 2, width, height]])
-    return np.concatenate([pooled_windows(Pyramid(p, 1), window, features, box) for p in patches])
+    pyramids = (
+        Pyramid(p, 1, exposure=measure_exposure(p) if auto_exposure else None) for p in patches
+    )
+    return np.concatenate([pooled_windows(pyramid, window, features, box) for pyramid in pyramids])

@@ -12,12 +12,12 @@ _BACKGROUND_A_SAMPLE = 8
 
 
 def cut_patches(
-    sampler: Sampler, size: tuple[int, int], count: int, object_share: float
+    scenes: Sampler, shown: Sampler, size: tuple[int, int], count: int, object_share: float
 ) -> Patches:
-    """Background (class 0) and objects (class 1), cropped tightly or with a margin."""
+    """The background of `scenes` (class 0) and the objects of `shown`, tight or with a margin."""
 
     def objects(sample: Sample) -> list[np.ndarray]:
-        boxes = sample.truth.objects.copy()
+        boxes = sample.extents.copy()
         loose = sample.rng.random((len(boxes), 1)) ** 1.5 * sample.rng.uniform(
             0.6, 1, (len(boxes), 2)
         )
@@ -35,20 +35,15 @@ def cut_patches(
         return _crops(sample, boxes[clear][:_BACKGROUND_A_SAMPLE], size)
 
     wanted = int(count * object_share)
-    passes = min(wanted // sampler.object_count + 1, MAX_SAMPLES_OF_AN_IMAGE)
-    stacks = []
-    for task, sources, images, work in (
-        (
-            "Cutting background",
-            sampler.complete,
-            (count - wanted) // _BACKGROUND_A_SAMPLE + 1,
-            background,
+    passes = min(wanted // shown.object_count + 1, MAX_SAMPLES_OF_AN_IMAGE)
+    images = (count - wanted) // _BACKGROUND_A_SAMPLE + 1
+    visits = (
+        scenes.visit("Cutting background", scenes.complete, images, background),
+        shown.visit(
+            "Cutting objects", shown.with_objects, passes * len(shown.with_objects), objects
         ),
-        ("Cutting objects", sampler.with_objects, passes * len(sampler.with_objects), objects),
-    ):
-        stacks.append(
-            [crop for crops in sampler.visit(task, sources, images, work) for crop in crops]
-        )
+    )
+    stacks = [[crop for crops in visit for crop in crops] for visit in visits]
     return Patches(np.array(stacks[0] + stacks[1]), np.repeat([0, 1], list(map(len, stacks))))
 
 

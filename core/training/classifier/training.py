@@ -24,6 +24,7 @@ from ...progress import Progress, silent
 from ...records import Record
 from ..augmentation import Augmentation
 from ..boosting import Booster, Boosting
+from ..detector.poses import Part
 from ..detector.recipe import DetectorRecipe
 from ..detector.training import ClassData
 from ..examples import Examples
@@ -31,6 +32,7 @@ from ..learners import ForestRecipe, fit_discriminants, fit_forest
 from .patches import cut_patches
 
 _PATCH_AREA = 32 * 48
+_LEAST_PART = 20  # pixels
 _PCA_SAMPLES = 4000
 _EXAMPLE_GIGABYTES = 4.0
 _DESCRIBED_AT_ONCE = 1024
@@ -59,9 +61,11 @@ class ClassifierRecipe(Record):
     learner: Literal["linear", "forest"] = "linear"
     forest: ForestRecipe = ForestRecipe()
     features: PooledFeatures = PooledFeatures()
+    auto_exposure: bool = Field(False, description="of each patch, for sp-cov")
     trees: PositiveInt = 1000
     boosting: Boosting = Boosting()
     augmentation: Augmentation = Field(Augmentation(), description="of patches cut from scenes")
+    showing: Part | None = Field(None, description="learn only the people who show this part")
     object_share: float = Field(1 / 3, gt=0, lt=1, description="of patches cut from scenes")
 
 
@@ -78,13 +82,18 @@ def train_classifier(
         how = DetectorRecipe(
             seed=recipe.seed, augmentation=recipe.augmentation, min_height=40, overhang=(0.4, 0.4)
         )
-        samplers = ClassData(usable_scenes(data, progress), 0, how, progress).samplers(0, "", how)
-        if samplers is None:
+        scenes = ClassData(usable_scenes(data, progress), 0, how, progress)
+        everyone = shown = scenes.samplers(0, "", how)
+        if recipe.showing:
+            shown = scenes.samplers(1, "", how.replace(part=recipe.showing, min_height=_LEAST_PART))
+        if everyone is None or shown is None:
             raise DataError(f"a classifier needs boxes of '{data.labels[0]}' in two images or more")
-        labels, size = ("background", *data.labels), recipe.size or _size(samplers[0].window.aspect)
-        learnt = cut_patches(samplers[0], size, recipe.patches, recipe.object_share)
-        few = round(recipe.patches * recipe.held_back) + 10
-        held = cut_patches(samplers[1], size, few, recipe.object_share)
+        labels, size = ("background", *data.labels), recipe.size or _size(everyone[0].window.aspect)
+        counts = recipe.patches, round(recipe.patches * recipe.held_back) + 10
+        learnt, held = (
+            cut_patches(background, objects, size, count, recipe.object_share)
+            for background, objects, count in zip(everyone, shown, counts, strict=True)
+        )
     return fit_classifier(learnt, held, labels, recipe, name, progress)
 
 
@@ -157,7 +166,8 @@ def _fit_spcov(learnt: Patches, recipe: ClassifierRecipe, progress: Progress) ->
     if any(side % 4 for side in learnt.pixels.shape[1:3]):
         raise OptionError("size: sp-cov needs sides that are multiples of 4")
     rng, count = np.random.default_rng(recipe.seed), len(learnt.classes)
-    shape = pooled_patches(recipe.features, learnt.pixels[:1]).shape[1:]
+    channels_of = partial(pooled_patches, recipe.features, recipe.auto_exposure)
+    shape = channels_of(learnt.pixels[:1]).shape[1:]
     examples = Examples(shape, count, _EXAMPLE_GIGABYTES)
     booster = Booster(examples, "logistic", rng, progress)
     # What does not fit in memory comes in rounds, and takes the place of the easiest patches.
@@ -167,11 +177,13 @@ def _fit_spcov(learnt: Patches, recipe: ClassifierRecipe, progress: Progress) ->
         for start in range(0, len(rows), _DESCRIBED_AT_ONCE):
             progress("Describing patches", start, len(rows))
             pixels, classes = learnt.take(rows[start : start + _DESCRIBED_AT_ONCE])
-            examples.add(in_batches(partial(pooled_patches, recipe.features), pixels), classes)
+            examples.add(in_batches(channels_of, pixels), classes)
         progress("Describing patches", len(rows), len(rows))
         trees = recipe.trees * (number + 1) ** 2 // rounds**2 - len(booster)
         booster.grow("Learning", trees, recipe.boosting)
-    return SpCovMethod(features=recipe.features, trees=booster.trees())
+    return SpCovMethod(
+        features=recipe.features, auto_exposure=recipe.auto_exposure, trees=booster.trees()
+    )
 
 
 def _split(
