@@ -1,8 +1,16 @@
-"""Training with default options on BCCD, beside dlib, and on 1,000 small images."""
+"""Training with default options on faces, raccoons, number plates and blood cells.
 
+SETS is a folder with `faces` (examples/faces of davisking/dlib), `raccoons`
+(datitran/raccoon_dataset) and `plates` (AbdulQayyumAhmed/NUMBER-PLATE-DETECTOR).
+"""
+
+import csv
 import json
 import subprocess
 import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,30 +25,75 @@ from benchmarks.processes import run
 from passerby.boxes import Scored, from_xywh, ious, to_xyxy
 from passerby.datasets import read_dataset
 from passerby.datasets.dataset import Dataset
+from passerby.datasets.scenes import upright_scenes
 from passerby.evaluation.reports import detection_report
-from passerby.evaluation.running import Found, detect_scenes
+from passerby.evaluation.running import Found, by_label, run_detector
 from passerby.images import read_rgb
 
 BCCD_SIZE = np.array([640, 480])
 DLIB_C = 5  # as in dlib's own example
+UNRELATED_PHOTOS = 200  # of each kind
+
+Row = tuple[Any, ...]
 
 
-def row(name: str, test: Dataset, found: Found, seconds: float, ms: float) -> tuple[Any, ...]:
-    report = detection_report(test, found)[0]
-    parts = *(report["classes"][label] for label in test.labels), report
-    return name, *(f"{part['average_precision_50']:.3f}" for part in parts), round(seconds), ms
+def splits(name: str, sets: Path) -> tuple[Dataset, Dataset]:
+    """Each set's own training and test images."""
+    if name == "faces":
+        return read_dataset(sets / name / "training.xml"), read_dataset(sets / name / "testing.xml")
+    if name == "plates":
+        return read_dataset(sets / name), read_dataset(sets / name, "valid")
+    if name == "bccd":
+        return read_dataset(DATA / name), read_dataset(DATA / name, "test")
+    whole = read_dataset(sets / name)
+    with (sets / name / "data" / "test_labels.csv").open() as file:
+        tested = {line["filename"] for line in csv.DictReader(file)}
+    train, test = (
+        replace(whole, scenes=[s for s in whole.scenes if (s.path.name in tested) == side])
+        for side in (False, True)
+    )
+    return train, test
 
 
-def ours(method: str, test: Dataset, folder: Path) -> tuple[Any, ...]:
-    out = folder / "cells.safetensors"
-    seconds, _ = run("train", DATA / "bccd", "--out", out, "--method", method)
-    detector, images = passerby.load(out), [read_rgb(scene.path) for scene in test.scenes]
-    ms = median_ms(partial(detector.detect, threads=1), images)
-    return row(f"Passerby, {method}", test, detect_scenes(detector, test.scenes), seconds, ms)
+def unrelated(folder: Path, within: str = "") -> list[Path]:
+    """Photos without people. The odd ones are left out: defaults were chosen on those."""
+    scenes = [scene for scene in read_dataset(folder).scenes if not len(scene.boxes)]
+    return sorted(scene.path for scene in scenes if within in scene.path.as_posix())[::2][
+        :UNRELATED_PHOTOS
+    ]
 
 
-def dlib(python: Path, train: Dataset, test: Dataset) -> tuple[Any, ...]:
-    found, seconds, ms = {}, 0.0, 0.0
+def precisions(report: dict[str, Any]) -> str:
+    each = [
+        f"{label} {row['average_precision_50']:.3f}" for label, row in report["classes"].items()
+    ]
+    return f"{report['average_precision_50']:.3f}" + f" ({', '.join(each)})" * (len(each) > 1)
+
+
+def ours(method: str, train: Dataset, test: Dataset, others: list[list[Path]]) -> Row:
+    wall, cpu = time.perf_counter(), time.process_time()
+    detector = passerby.train(train, method=method)
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    assert isinstance(detector, passerby.Detector)
+    found = by_label(run_detector(detector, test.scenes), detector.labels, "confidence")
+    report, detect = detection_report(test, found)[0], partial(detector.detect, threads=1)
+    return (
+        precisions(report),
+        round(wall),
+        round(cpu),
+        median_ms(detect, [read_rgb(scene.path) for scene in test.scenes]),
+        *(f"{report['at_default'][figure]:.0%}" for figure in ("recall", "precision")),
+        ", ".join(f"{np.mean([len(detect(path)) > 0 for path in paths]):.1%}" for paths in others),
+        "; ".join(
+            f"{each.min_height:g} px: {', '.join(view.name for view in each.views)}"
+            for each in detector.classes
+        ),
+    )
+
+
+def dlib(python: Path, train: Dataset, test: Dataset) -> Row:
+    found: Found = {}
+    seconds, ms = 0.0, 0.0
     for class_id, label in enumerate(train.labels):
         objects = [scene.objects(class_id) for scene in train.scenes]
         sizes = np.concatenate(objects)[:, 2:]
@@ -66,7 +119,7 @@ def dlib(python: Path, train: Dataset, test: Dataset) -> tuple[Any, ...]:
         tables = (np.array(rows).reshape(-1, 5) for rows in report["found"])
         found[label] = [Scored(from_xywh(table[:, :4]), table[:, 4]) for table in tables]
         seconds, ms = seconds + report["seconds"], ms + np.median(report["ms"])
-    return row("dlib", test, found, seconds, ms)
+    return precisions(detection_report(test, found)[0]), round(seconds), "", ms, "", "", "", ""
 
 
 def small_images(train: Dataset, folder: Path) -> Path:
@@ -86,19 +139,37 @@ def small_images(train: Dataset, folder: Path) -> Path:
     return folder
 
 
-def main(dlib_python: Path, methods: str = "sp-cov,cascade") -> None:
-    """DLIB_PYTHON is an interpreter that has dlib."""
+def main(
+    sets: Path,
+    only: str = "faces,raccoons,plates,bccd,crops",
+    methods: str = "sp-cov",
+    scenes: Path | None = None,
+    dlib_python: Path | None = None,
+) -> None:
+    """--scenes has more unrelated photos, beside the houses. --dlib-python can import dlib."""
     cv2.setNumThreads(1)
-    train, test = read_dataset(DATA / "bccd"), read_dataset(DATA / "bccd", "test")
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        works = [partial(ours, method, test, folder) for method in methods.split(",")]
-        print_table(
-            ("AP at IoU 0.5", *test.labels, "mean", "Training, s", "Detection, ms"),
-            (work() for work in (*works, partial(dlib, dlib_python, train, test))),
-        )
-        seconds, peak = run("train", small_images(train, folder), "--out", folder / "a.safetensors")
-    print(f"\n1,000 small images: {seconds:.0f} s, {peak:.0f} MB")
+    names = only.split(",")
+    others = [
+        unrelated(DATA / "people" / "train", "/houses/"),
+        *([unrelated(scenes)] if scenes else []),
+    ]
+
+    def rows() -> Iterator[Row]:
+        for name in (name for name in names if name != "crops"):
+            train, test = map(upright_scenes, splits(name, sets))
+            for method in methods.split(","):
+                yield name, method, *ours(method, train, test, others)
+            if dlib_python and name == "bccd":
+                yield name, "dlib", *dlib(dlib_python, train, test)
+
+    costs = "Training, s", "CPU, s", "Detection, ms"
+    at_default = "Recall", "Precision", "Unrelated photos with a box"
+    print_table(("Set", "Method", "AP at IoU 0.5", *costs, *at_default, "Views"), rows())
+    if "crops" in names:
+        with tempfile.TemporaryDirectory() as folder:
+            crops = small_images(read_dataset(DATA / "bccd"), Path(folder))
+            seconds, peak = run("train", crops, "--out", crops / "a.safetensors")
+        print(f"\n1,000 small images: {seconds:.0f} s, {peak:.0f} MB")
 
 
 if __name__ == "__main__":

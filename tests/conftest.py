@@ -18,6 +18,7 @@ from passerby.video import read_video
 SHARED = Path(os.environ.get("PASSERBY_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 QUICK = {
     "held_back": 0.25,
+    "empty_scenes": 8,
     "calibration_samples": 20,
     "exhaustive_samples": 1,
     "cascade": {

@@ -35,6 +35,16 @@ class Augmentation(Record):
     def mirror_alone(self) -> "Augmentation":
         return Augmentation(mirror=self.mirror, stretch=0, rotation=0, light=0, tint=0, degraded=0)
 
+    def harsher(self) -> "Augmentation":
+        """Makes objects that were learnt about as strange as new ones are."""
+        return self.replace(
+            stretch=min(1.5 * self.stretch, 0.5),
+            rotation=min(2 * self.rotation, 30),
+            light=min(1.5 * self.light, 1),
+            backlit=max(self.backlit, 0.4),
+            occluded=max(self.occluded, 0.6),
+        )
+
 
 def warp(
     rgb: np.ndarray, boxes: np.ndarray, scale: float, how: Augmentation, rng: np.random.Generator
@@ -121,7 +131,7 @@ def photograph(rgb: np.ndarray, how: Augmentation, rng: np.random.Generator) -> 
         tint = np.ones(3)
     else:
         if rng.random() < how.recoloured:
-            rgb = cv2.transform(rgb, _recolouring(rng))
+            rgb = cv2.transform(rgb, recolouring(rng))
         tint = np.exp(rng.normal(0, _CAST if rng.random() < how.cast else how.tint, 3))
     levels = (haze + (1 - haze) * np.linspace(0, 1, 256)[:, None] ** gamma) * gain * tint
     rgb = cv2.LUT(rgb, np.rint(255 * levels.clip(0, 1)).astype(np.uint8)[None])
@@ -143,7 +153,7 @@ def photograph(rgb: np.ndarray, how: Augmentation, rng: np.random.Generator) -> 
     return rgb
 
 
-def _recolouring(rng: np.random.Generator) -> np.ndarray:
+def recolouring(rng: np.random.Generator) -> np.ndarray:
     """Turns the colours about the grey axis. Infrared leaks and odd lamps can make skin blue."""
     angle, saturation = rng.uniform(-np.pi, np.pi) * rng.random() ** 0.5, rng.uniform(0.1, 1.1)
     grey = np.tile(_LUMA, (3, 1))

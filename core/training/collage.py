@@ -1,11 +1,11 @@
 """Scenes made from tight crops, which offer neither context nor near misses of their own."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
 
-from ..datasets.dataset import Scene
 from ..images import open_image
 
 _CANVAS = 3  # crops a side
@@ -13,7 +13,7 @@ _PADDING = (0.05, 0.35)  # of the crop, on each side
 
 
 def collage(
-    crop: np.ndarray, backgrounds: Sequence[Scene], rng: np.random.Generator
+    crop: np.ndarray, backgrounds: Sequence[Path], rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The crop on a patchwork of backgrounds, and where its top left corner went.
 
@@ -28,13 +28,13 @@ def collage(
     return canvas, before + (left, top)  # noqa: RUF005 (an array)
 
 
-def _patchwork(size: np.ndarray, scenes: Sequence[Scene], rng: np.random.Generator) -> np.ndarray:
+def _patchwork(size: np.ndarray, paths: Sequence[Path], rng: np.random.Generator) -> np.ndarray:
     count, rows = int(rng.integers(2, _CANVAS + 1)), []
     tile = (-(-size // count)).tolist()
-    for picks in rng.integers(len(scenes), size=(count, count)):
+    for picks in rng.integers(len(paths), size=(count, count)):
         row = []
         for pick in picks:
-            with open_image(scenes[pick].path) as picture:
+            with open_image(paths[pick]) as picture:
                 rgb, _ = picture.pixels(picture.size[1] / tile[1] / 2)
             row.append(cv2.resize(rgb, tile)[:, :: rng.choice([-1, 1])])
         rows.append(np.hstack(row))

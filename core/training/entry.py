@@ -16,7 +16,7 @@ from ..loading import BUNDLED, SUFFIX
 from ..progress import Progress, silent
 from ..records import merged
 from .classifier.training import ClassifierRecipe, train_classifier
-from .detector.recipe import DetectorRecipe
+from .detector.recipe import DetectorRecipe, default_settings
 from .detector.training import train_detector
 
 DETECTOR_METHODS = ("sp-cov", "hausdorff", "cascade")
@@ -88,5 +88,5 @@ def _train(
                 f"method: for boxes choose {', '.join(DETECTOR_METHODS)}, not {method!r}"
             )
         settings = merged(settings, {"scorer": {"method": method}} if method else {})
-        settings = merged(DetectorRecipe().model_dump(), settings)
+        settings = merged(default_settings(data), settings)
         return train_detector(data, DetectorRecipe.parse(settings), name, progress)

@@ -27,6 +27,9 @@ Result = TypeVar("Result")
 MAX_SCANNED_PIXELS = 640 * 640  # of one sample, at its finest scale
 MAX_SAMPLES_OF_AN_IMAGE = 40  # beyond which new samples add nothing new
 _SHORTEST = 0.85  # of the least height; shorter objects are ignored
+BARELY_TALL = 1.5  # as `Sampler.shrinking`
+_SPARE_DETAIL = 2
+_DRAWN_CROPPED = 0.7  # so that windows as large as the image see something new
 _BATCH = 32
 
 
@@ -36,11 +39,19 @@ class Source(NamedTuple):
     path: Path
     truth: Truth  # its objects are the view's boxes
     extents: np.ndarray  # for each of those, the box of the whole object
+    drawn: bool = False  # an empty scene that was made up, and has no scale of its own
 
     @classmethod
     def of(cls, scene: Scene, class_id: int) -> "Source":
         truth = Truth.of(scene, class_id)
         return cls(scene.path, truth, truth.objects)
+
+    def only(self, chosen: np.ndarray, boxes: np.ndarray | None = None) -> "Source":
+        """The other objects become ignore regions. `boxes` replace the view's."""
+        objects, regions, complete = self.truth
+        objects = (objects if boxes is None else boxes)[chosen]
+        truth = Truth(objects, np.vstack([regions, self.extents[~chosen]]), complete)
+        return Source(self.path, truth, self.extents[chosen])
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +65,7 @@ class Sample:
     heights: tuple[float, float]  # to scan
     window: Window
     rng: np.random.Generator
+    reduction: float = 1  # how many times larger all is in the images that it stands for
 
     def nearest(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each box's best IoU with an object, both framed by the window, and that object's row."""
@@ -103,8 +115,9 @@ class Sampler:
     detail: float = 1  # the strong method's zoom over the cascade's
     overhang: Overhang = (0.25, 0.12)  # a box that leaves the image by more cannot be found
     auto_exposure: bool = False
-    shrinking: float = 1.5  # above 1, most samples make an object barely tall enough
-    backgrounds: Sequence[Scene] = ()  # if given, the images are tight crops to paste on these
+    shrinking: float = BARELY_TALL  # above 1, most samples make an object barely tall enough
+    backgrounds: Sequence[Path] = ()  # if given, the images are tight crops to paste on these
+    familiar: bool = False  # the images were learnt from, and stand in for held-back ones
     _passes: Iterator[int] = field(default_factory=itertools.count, init=False)
 
     @property
@@ -114,6 +127,10 @@ class Sampler:
     @property
     def complete(self) -> list[Source]:
         return [source for source in self.sources if source.truth.complete]
+
+    @property
+    def empty(self) -> list[Source]:
+        return [s for s in self.complete if not len(s.extents) and not len(s.truth.regions)]
 
     @property
     def object_count(self) -> int:
@@ -127,7 +144,12 @@ class Sampler:
         return np.random.default_rng([*self.seed, next(self._passes), len(self.seed)])
 
     def visit(
-        self, task: str, sources: Sequence[Source], count: int, work: Callable[[Sample], Result]
+        self,
+        task: str,
+        sources: Sequence[Source],
+        count: int,
+        work: Callable[[Sample], Result],
+        shrinking: float | None = None,
     ) -> Iterator[Result]:
         """`work` on `count` samples, spread evenly over `sources` in a random order."""
         rng = self.new_rng()
@@ -137,7 +159,8 @@ class Sampler:
         picks = np.resize(order, math.ceil(count / repeats)).tolist()
 
         def run(job: tuple[int, np.random.Generator]) -> list[Result]:
-            return [work(sample) for sample in self._samples(sources[job[0]], repeats, job[1])]
+            samples = self._samples(sources[job[0]], repeats, shrinking or self.shrinking, job[1])
+            return [work(sample) for sample in samples]
 
         try:
             for start in range(0, len(picks), _BATCH):
@@ -148,46 +171,54 @@ class Sampler:
         finally:
             self.progress(task, len(picks), len(picks))
 
-    def _samples(self, source: Source, count: int, rng: np.random.Generator) -> Iterator[Sample]:
+    def _samples(
+        self, source: Source, count: int, shrinking: float, rng: np.random.Generator
+    ) -> Iterator[Sample]:
         (objects, regions, complete), how = source.truth, self.augmentation
+        # Large photos of large objects are sampled at no more detail than the windows can use.
+        reduction = max(self._zoom / self.detail / _SPARE_DETAIL, 1)
+        least, finest = self.min_height / reduction, max(self._zoom / self.detail / reduction, 1)
         with open_image(source.path) as picture:
-            scales = [self._scale(objects, picture.size, rng) for _ in range(count)]
+            scales = [self._scale(objects, picture.size, shrinking, rng) for _ in range(count)]
+            scales = scales if source.drawn else [scale / reduction for scale in scales]
             original, shrink = picture.pixels(1 / max(scales))
         for scale in scales:
             rgb, boxes = original, np.vstack([objects, source.extents, regions]) / shrink
-            if self.backgrounds:
+            if self.backgrounds and not source.drawn:
                 rgb, corner = collage(original, self.backgrounds, rng)
                 boxes[:, :2] += corner
-            elif rng.random() < how.cropped:
+            elif rng.random() < (_DRAWN_CROPPED if source.drawn else how.cropped):
                 rgb, boxes = crop(rgb, boxes, rng)
             rgb, boxes = warp(rgb, boxes, scale * shrink, how, rng)
             own, extents, ignored = np.split(boxes, [len(objects), 2 * len(objects)])
             size = rgb.shape[1::-1]
             outside = np.maximum(-own[:, :2], own[:, :2] - size) / own[:, 2:] + 0.5
-            counts = (own[:, 3] >= _SHORTEST * self.min_height) & (
+            counts = (own[:, 3] >= _SHORTEST * least) & (
                 outside <= np.add(self.overhang, 0.05)
             ).all(axis=1)
             for box in own[counts & (rng.random(len(own)) < how.occluded)]:
                 occlude(rgb, box, rng)
             rgb = photograph(rgb, how, rng)
             exposure = measure_exposure(rgb) if self.auto_exposure else None
-            pyramid = Pyramid(rgb, max(self._zoom / self.detail, 1), exposure=exposure)
+            pyramid = Pyramid(rgb, finest, exposure=exposure)
             if self.window.stretches:
                 own = clipped_to(own, size)
             truth = Truth(own[counts], np.vstack([own[~counts], ignored]), complete)
             extents = clipped_to(extents[counts], size)
             yield Sample(
-                rgb, pyramid, truth, extents, (self.min_height, math.inf), self.window, rng
+                rgb, pyramid, truth, extents, (least, math.inf), self.window, rng, reduction
             )
 
     @property
     def _zoom(self) -> float:
         return self.min_height / self.window.box_height
 
-    def _scale(self, objects: np.ndarray, size: tuple[int, int], rng: np.random.Generator) -> float:
+    def _scale(
+        self, objects: np.ndarray, size: tuple[int, int], shrinking: float, rng: np.random.Generator
+    ) -> float:
         """Objects that are barely tall enough are the hard ones, and cheap to scan."""
         largest = min(1.1, self._zoom * math.sqrt(MAX_SCANNED_PIXELS / (size[0] * size[1])))
         if not len(objects):
             return largest * 0.6 ** rng.random()
         smallest = min(self.min_height / rng.choice(objects[:, 3]), 1.25)
-        return smallest * max(largest / smallest, 1) ** rng.random() ** self.shrinking
+        return smallest * max(largest / smallest, 1) ** rng.random() ** shrinking

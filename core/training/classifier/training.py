@@ -24,9 +24,9 @@ from ...progress import Progress, silent
 from ...records import Record
 from ..augmentation import Augmentation
 from ..boosting import Booster, Boosting
+from ..detector.class_data import ClassData
 from ..detector.poses import Part
 from ..detector.recipe import DetectorRecipe
-from ..detector.training import ClassData
 from ..examples import Examples
 from ..learners import ForestRecipe, fit_discriminants, fit_forest
 from .patches import cut_patches

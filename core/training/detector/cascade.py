@@ -26,22 +26,22 @@ _MINED_WINDOWS = 500
 
 class CascadeRecipe(Record):
     scales_per_octave: int = Field(4, ge=1, le=16)
-    positives: PositiveInt = 12_000
-    negatives: PositiveInt = Field(10_000, description="in each round")
-    mined_images: PositiveInt = Field(300, description="in each round")
+    positives: PositiveInt = 8000
+    negatives: PositiveInt = Field(8000, description="in each round")
+    mined_images: PositiveInt = Field(400, description="in each round")
     negative_iou: float = Field(0.4, gt=0, le=1)
     gate_trees: int = Field(48, ge=2, le=MAX_GATE_TREES)
-    gate: Boosting = Boosting(depth=2, shrinkage=0.5, tests=2048)
+    gate: Boosting = Boosting(depth=2, shrinkage=0.5, tests=1024, revisit=0.3, sample=5000)
     gate_lead: float = Field(0.5, ge=0, description="by which a neighbour may lead a window")
     rounds: tuple[PositiveInt, ...] = Field((32, 96, 192), min_length=1, description="new trees")
-    boosting: Boosting = Boosting(shrinkage=0.2)
-    gate_loss: float = Field(0.02, ge=0, lt=1, description="share of object windows rejected")
-    rejection_loss: float = Field(0.02, ge=0, lt=1, description="the same, for each later tree")
-    size_prior: float = Field(0.0, ge=0)
-    merge_softness: PositiveFloat = Field(2.0, description="more lets agreement count for more")
+    boosting: Boosting = Boosting(shrinkage=0.2, tests=384, revisit=0.3, sample=5000)
+    gate_loss: float = Field(0.08, ge=0, lt=1, description="share of object windows rejected")
+    rejection_loss: float = Field(0.08, ge=0, lt=1, description="the same, for each later tree")
+    size_prior: float | None = Field(None, ge=0, description="by default chosen from the boxes")
+    merge_softness: PositiveFloat = Field(4.0, description="more lets agreement count for more")
     refiner_examples: PositiveInt = 12_000
-    refiner_trees: PositiveInt = 160
-    refiner: Boosting = Boosting(depth=5, shrinkage=0.1, tests=384)
+    refiner_trees: PositiveInt = 128
+    refiner: Boosting = Boosting(depth=5, shrinkage=0.15, tests=384, sample=5000)
 
 
 class Scanner(NamedTuple):
@@ -55,13 +55,18 @@ class Scanner(NamedTuple):
         return scan(sample.pyramid, [self.proposer], Mask.everywhere([sample.heights]), scales)[0]
 
     def candidates(self, sample: Sample) -> Scored:
-        return self.proposer.merged(self.survivors(sample))
+        # The size prior goes by the heights in a real image.
+        boxes, scores = self.survivors(sample)
+        boxes, scores = self.proposer.merged(Scored(boxes * sample.reduction, scores))
+        return Scored(boxes / sample.reduction, scores)
 
 
 def train_proposer(sampler: Sampler, held_back: Sampler, recipe: CascadeRecipe) -> Proposer:
     window = sampler.window
     shift = CELL_WIDTH / 2 / window.box_width, CELL_HEIGHT / 2 / window.box_height
     size = 2 ** (0.5 / recipe.scales_per_octave)
+
+    size_prior = _size_prior(sampler) if recipe.size_prior is None else recipe.size_prior
 
     def describe(pyramid: Pyramid, boxes: np.ndarray) -> np.ndarray:
         return basic_windows(pyramid, window, boxes)
@@ -91,7 +96,7 @@ def train_proposer(sampler: Sampler, held_back: Sampler, recipe: CascadeRecipe) 
             overhang=sampler.overhang,
             cascade=with_rejection(gate, trees, unseen, recipe),
             refiner=_idle(gate, OUTPUTS),
-            size_prior=recipe.size_prior,
+            size_prior=size_prior,
             merge_softness=recipe.merge_softness,
         )
 
@@ -136,6 +141,12 @@ def with_rejection(
         trees=trees,
         rejection_thresholds=np.quantile(running, recipe.rejection_loss, axis=0).astype(np.float32),
     )
+
+
+def _size_prior(sampler: Sampler) -> float:
+    """Where most objects are far taller than the least height, small windows are mostly parts."""
+    heights = np.concatenate([source.truth.objects[:, 3] for source in sampler.sources])
+    return float(np.clip(8 * np.log2(np.median(heights) / (2 * sampler.min_height)), 0, 10))
 
 
 def _idle(gate: Trees, outputs: int) -> Trees:

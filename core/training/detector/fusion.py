@@ -7,9 +7,8 @@ from sklearn.linear_model import LogisticRegression
 
 from ...detection.class_detector import ClassDetector
 from ...detection.fusion import SHARED_TERMS, VIEW_TERMS, Fusion
-from ...evaluation.detection import HIT, IGNORED
 from ..sampling import Sample, Sampler
-from .calibration import fit_logistic
+from .calibration import fit_logistic, judged
 
 
 def best_view_wins(views: int) -> Fusion:
@@ -30,11 +29,8 @@ def fit_fusion(
         counted = search.admits(groups.boxes)
         return terms[counted], sample.outcomes(groups.boxes[counted])
 
-    seen = held_back.visit(
-        "Fusing the views", held_back.complete or held_back.sources, samples, work
-    )
-    terms, outcomes = map(np.concatenate, zip(*seen, strict=True))
-    terms, hits = terms[outcomes != IGNORED], outcomes[outcomes != IGNORED] == HIT
+    sources = [source for source in held_back.complete if not source.drawn] or held_back.sources
+    terms, hits = judged("Fusing the views", held_back, sources, samples, work)
     if hits.all() or not hits.any():
         return best_view_wins(len(priors))
     learner = LogisticRegression(fit_intercept=False, solver="newton-cholesky")

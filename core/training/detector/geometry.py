@@ -20,15 +20,37 @@ def choose_geometry(
 ) -> tuple[Window, float]:
     """The window, and the least height to search for."""
     boxes = np.concatenate([source.truth.objects for source in sources])
-    aspect = recipe.aspect or float(np.clip(np.median(boxes[:, 2] / boxes[:, 3]), 1 / 12, 12))
-    min_height = recipe.min_height or float(max(round(0.85 * np.quantile(boxes[:, 3], 0.03)), 1))
-    area = float(np.clip(aspect * min_height**2, *_BOX_AREAS))
-    box_height = recipe.box_height or max(math.sqrt(area / aspect), 8)
-    if not recipe.min_height:
-        min_height = max(min_height, math.ceil(box_height / _MOST_ENLARGED))
+    aspect = recipe.aspect or _usual_aspect(boxes)
+    box_height = recipe.box_height or _box_height(aspect, recipe.min_height or _short(boxes))
+    min_height = recipe.min_height or max(
+        least_height(boxes), math.ceil(box_height / _MOST_ENLARGED)
+    )
     usual = 0 if cropped else 0.15 * box_height * math.sqrt(aspect)
     context = usual if recipe.context is None else recipe.context
     return Window.around(box_height, aspect, context), min_height
+
+
+def least_height(boxes: np.ndarray) -> float:
+    """The fewer the boxes, the likelier that new objects are shorter than all of them."""
+    return float(max(round(_short(boxes) / (1 + 1 / math.sqrt(len(boxes)))), 1))
+
+
+def usual_box_height(boxes: np.ndarray) -> float:
+    """Of the object in the window, if one view took all these boxes."""
+    return _box_height(_usual_aspect(boxes), _short(boxes))
+
+
+def _short(boxes: np.ndarray) -> float:
+    return 0.85 * float(np.quantile(boxes[:, 3], 0.03))
+
+
+def _usual_aspect(boxes: np.ndarray) -> float:
+    return float(np.clip(np.median(boxes[:, 2] / boxes[:, 3]), 1 / 12, 12))
+
+
+def _box_height(aspect: float, min_height: float) -> float:
+    area = float(np.clip(aspect * min_height**2, *_BOX_AREAS))
+    return max(math.sqrt(area / aspect), 8)
 
 
 def is_cropped(dataset: Dataset, class_id: int) -> bool:

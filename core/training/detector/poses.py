@@ -7,7 +7,6 @@ import numpy as np
 
 from ...boxes import to_xyxy
 from ...datasets.dataset import Scene
-from ...evaluation.detection import Truth
 from ..sampling import Source
 
 Part = Literal["upright", "head-to-hips", "head-and-shoulders"]
@@ -25,21 +24,16 @@ def part_source(scene: Scene, class_id: int, part: Part) -> Source:
     people = Source.of(scene, class_id)
     if scene.keypoints is None or scene.keypoints.shape[1] != KEYPOINTS:
         if part == "upright":
-            return _chosen(people, people.extents, _is_slim(people.extents, 0.47))
-        return _chosen(people, people.extents, np.zeros(len(people.extents), bool))
+            return people.only(_is_slim(people.extents, 0.47))
+        return people.only(np.zeros(len(people.extents), bool))
     keypoints = scene.keypoints[(scene.classes == class_id) & ~scene.ignored]
     points = np.where(keypoints[..., 2:] >= _SURE, keypoints[..., :2], np.nan)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # NaN stands for what was not seen
         if part == "upright":
-            return _chosen(people, people.extents, _is_upright(people.extents, keypoints))
-        return _chosen(people, *_upper_body(people.extents, points, _SHAPES[part]))
-
-
-def _chosen(people: Source, boxes: np.ndarray, placed: np.ndarray) -> Source:
-    regions = np.vstack([people.truth.regions, people.extents[~placed]])
-    truth = Truth(boxes[placed], regions, people.truth.complete)
-    return Source(people.path, truth, people.extents[placed])
+            return people.only(_is_upright(people.extents, keypoints))
+        boxes, placed = _upper_body(people.extents, points, _SHAPES[part])
+    return people.only(placed, boxes)
 
 
 def _is_slim(boxes: np.ndarray, widest: float) -> np.ndarray:

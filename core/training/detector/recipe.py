@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
+    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -11,6 +12,7 @@ from pydantic import (
     model_validator,
 )
 
+from ...datasets.dataset import Dataset
 from ...detection.context import ContextRescoring
 from ...detection.proposals import Share
 from ...records import Record, SwitchedOff, merged, require
@@ -24,21 +26,62 @@ from .spcov import SpCovRecipe
 # Each has a `zoom`, and an `add_to` that trains it for a view.
 ScorerRecipe = Annotated[SpCovRecipe | HausdorffRecipe, Field(discriminator="method")]
 
+# With fewer images of objects none can be spared, and large trees would learn them by heart.
+_FEW_IMAGES = 20
+_FOR_FEW_IMAGES = {
+    "held_back": 0,
+    "calibration_samples": 120,
+    "augmentation": {
+        "stretch": 0.1,
+        "rotation": 8,
+        "light": 0.35,
+        "tint": 0.06,
+        "grey": 0.15,
+        "recoloured": 0.15,
+        "backlit": 0.2,
+        "degraded": 0.3,
+        "occluded": 0.15,
+    },
+    "cascade": {
+        "negatives": 4000,
+        "mined_images": 160,
+        "rounds": (32, 64),
+        "boosting": {"depth": 2, "tests": 256},
+        "gate": {"tests": 512},
+        "gate_loss": 0.005,
+        "rejection_loss": 0.005,
+        "refiner_trees": 80,
+    },
+    "scorer": {
+        "zoom": 1.25,
+        "negatives": 2500,
+        "mined_images": 160,
+        "exhaustive_images": 4,
+        "rounds": (96, 128, 192),
+        "boosting": {"depth": 2, "tests": 128, "revisit": 0},
+        "refiner_trees": 80,
+        "pauc": None,
+    },
+}
+
 
 class ViewRecipe(Record):
     """Sizes that are left out are chosen from the boxes."""
 
     part: Part | None = Field(None, description="of a person; by default the boxes as they are")
+    shapes: tuple[NonNegativeFloat, PositiveFloat] | None = Field(
+        None, description="learn only the boxes whose width over height is between these"
+    )
     min_height: PositiveFloat | None = Field(None, description="searched for by default")
     height_share: PositiveFloat = Field(1.0, description="of its box in the shortest object's")
     box_height: float | None = Field(None, ge=8, le=128, description="of the object in the window")
     aspect: float | None = Field(None, ge=0.05, le=20)
     context: float | None = Field(None, ge=0, le=32, description="window pixels around the box")
     overhang: tuple[Share, Share] = Field((0.25, 0.12), description="past the image's sides, ends")
-    calibration_samples: PositiveInt = Field(400, description="of held-back images")
+    calibration_samples: PositiveInt = Field(300, description="of held-back images")
     exhaustive_samples: PositiveInt = Field(4, description="to calibrate the exhaustive search")
-    extra_candidates: NonNegativeInt = 16
-    likely_score: float = 0.0
+    extra_candidates: NonNegativeInt = 12
+    likely_score: float = 3.0
     shortlist_overlap: float = Field(1.0, gt=0, le=1)
     cascade_weight: float = Field(0.5, ge=0, description="unless pAUC finds a better one")
     nms_threshold: float | None = Field(None, gt=0, le=1)
@@ -46,7 +89,9 @@ class ViewRecipe(Record):
         None, description="for objects that stand on the ground"
     )
     prior: float = Field(0.0, description="log-odds added to an object that this view saw best")
-    augmentation: Augmentation = Augmentation()
+    augmentation: Augmentation = Augmentation(
+        stretch=0.08, rotation=5, light=0.25, grey=0.05, cropped=0.15
+    )
     cascade: CascadeRecipe = CascadeRecipe()
     scorer: ScorerRecipe | None = SpCovRecipe()
     box: BoxRecipe = Field(BoxRecipe(), description="finds the whole object from a part of it")
@@ -64,9 +109,10 @@ class DetectorRecipe(ViewRecipe):
     kind: Literal["detector"] = "detector"
     description: str = ""
     seed: NonNegativeInt = 0
-    held_back: float = Field(0.1, gt=0, le=0.5, description="share of the images")
+    held_back: float = Field(0.1, ge=0, le=0.5, description="share of the images")
+    empty_scenes: NonNegativeInt = Field(250, description="those that the data lacks are drawn")
     auto_exposure: bool = Field(False, description="even out dim light and colour casts")
-    views: dict[str, dict[str, Any]] = Field({}, description="by default one, named whole")
+    views: dict[str, dict[str, Any]] = Field({}, description="by default chosen from the boxes")
     fusion_samples: PositiveInt = Field(400, description="of held-back images")
 
     @model_validator(mode="after")
@@ -83,3 +129,9 @@ class DetectorRecipe(ViewRecipe):
             name: ViewRecipe.parse(merged(shared, own) | fixed)
             for name, own in (self.views or {"whole": {}}).items()
         }
+
+
+def default_settings(dataset: Dataset) -> dict[str, Any]:
+    """What a user's settings are laid over."""
+    few = sum(not scene.ignored.all() for scene in dataset.scenes) < _FEW_IMAGES
+    return merged(DetectorRecipe().model_dump(), _FOR_FEW_IMAGES if few else {})

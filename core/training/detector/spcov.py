@@ -25,16 +25,16 @@ _MINED_CANDIDATES = 2.5  # are scored for each one that is kept
 
 class SpCovRecipe(Record):
     method: Literal["sp-cov"] = "sp-cov"
-    zoom: float = Field(1.0, ge=0.5, le=4, description="the window's size over the cascade's")
-    features: PooledFeatures = PooledFeatures()
+    zoom: float = Field(1.5, ge=0.5, le=4, description="the window's size over the cascade's")
+    features: PooledFeatures = PooledFeatures(patches=(4, 8), lbp=False)
     channels: tuple[NonNegativeInt, ...] | None = Field(None, description="use only these")
-    positives: PositiveInt = 10_000
-    negatives: PositiveInt = Field(10_000, description="in each round")
+    positives: PositiveInt = 8000
+    negatives: PositiveInt = Field(6000, description="in each round")
     mined_images: PositiveInt = Field(400, description="in each round")
-    exhaustive_images: NonNegativeInt = Field(16, description="mined without the cascade")
+    exhaustive_images: NonNegativeInt = Field(8, description="mined without the cascade")
     negative_iou: float = Field(0.4, gt=0, le=1)
-    rounds: tuple[PositiveInt, ...] = Field((128, 384), min_length=1, description="new trees")
-    boosting: Boosting = Boosting()
+    rounds: tuple[PositiveInt, ...] = Field((128, 192, 384), min_length=1, description="new trees")
+    boosting: Boosting = Boosting(tests=384, revisit=0.4, sample=5000)
     rejection_loss: float = Field(0.005, ge=0, lt=1, description="share of objects that exit early")
     refiner_examples: PositiveInt = 10_000
     refiner_trees: NonNegativeInt = 200

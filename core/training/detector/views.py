@@ -1,5 +1,7 @@
 """Training one view: its cascade, its strong method, its box regressor and its confidences."""
 
+from dataclasses import replace
+
 from ...boxes import Scored
 from ...detection.proposals import Proposer
 from ...detection.suppression import suppress
@@ -55,5 +57,7 @@ def calibrated(view: View, held_back: Sampler, recipe: ViewRecipe) -> View:
     fits = {"calibration": calibrate("Calibrating", usually, held_back, recipe.calibration_samples)}
     if view.scorer:
         task, samples = "Calibrating the exhaustive search", recipe.exhaustive_samples
-        fits["exhaustive_calibration"] = calibrate(task, exhaustively, held_back, samples)
+        # Each sample takes long, and so few empty scenes would only add noise.
+        real = replace(held_back, sources=[s for s in held_back.sources if not s.drawn])
+        fits["exhaustive_calibration"] = calibrate(task, exhaustively, real, samples)
     return view.replace(**fits)
