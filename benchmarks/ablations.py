@@ -20,7 +20,7 @@ from passerby.records import merged
 from passerby.training.detector.cascade import Scanner
 from passerby.training.detector.recipe import DetectorRecipe
 from passerby.training.detector.spcov import SpCovRecipe
-from passerby.training.detector.training import ClassData
+from passerby.training.detector.class_data import ClassData
 from passerby.training.entry import read_recipe
 
 BUDGET = {

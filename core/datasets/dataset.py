@@ -21,6 +21,7 @@ class Scene:
     size: tuple[int, int] = (0, 0)  # width and height, where known
     # (boxes, points, 3): x, y and COCO's visibility. Zeros for a box without any.
     keypoints: np.ndarray | None = None
+    source: int = 0  # which of the joined data sets it came from
 
     def objects(self, class_id: int) -> np.ndarray:
         return self.boxes[(self.classes == class_id) & ~self.ignored]
@@ -74,7 +75,7 @@ class Dataset:
             return parts[0]
         labels = tuple(dict.fromkeys(label for part in parts for label in part.labels))
         parts = [part.with_labels(labels) for part in parts]
-        scenes = [scene for part in parts for scene in part.scenes]
+        scenes = [replace(s, source=k) for k, part in enumerate(parts) for s in part.scenes]
         return replace(
             parts[0],
             scenes=[replace(scene, id=number) for number, scene in enumerate(scenes, 1)],

@@ -13,6 +13,7 @@ from .suppression import shared_area
 from .view import FAINT, Sightings, View
 
 SAME_OBJECT_IOU = 0.3
+_SHARPNESS = 0.7  # a box weighs as its odds to this power
 _FREE_COVER = 0.4  # real neighbours often share this much of a box
 
 # The evidence on an object: these for each view, then the shared ones.
@@ -33,7 +34,7 @@ class Groups(NamedTuple):
 
     members: np.ndarray  # (objects, views): rows of each view's sightings, or -1
     log_odds: np.ndarray  # (objects, views), FAINT where a view saw nothing
-    boxes: np.ndarray  # the mean of theirs, weighted by confidence
+    boxes: np.ndarray  # the mean of theirs, weighted towards the likeliest
 
 
 class Fusion(Record):
@@ -84,12 +85,10 @@ def _group(boxes: np.ndarray, log_odds: np.ndarray, ends: np.ndarray, order: np.
         if joins == count:
             leaders[count], count = i, count + 1
         members[joins, view], odds[joins, view] = i - (ends[view - 1] if view else 0), log_odds[i]
-        confidence = 1 / (1 + np.exp(-log_odds[i]))
-        weights[joins] += confidence
+        weight = np.exp(_SHARPNESS * (log_odds[i] - log_odds[leaders[joins]]))
+        weights[joins] += weight
         for side in range(4):
-            means[joins, side] += (
-                (boxes[i, side] - means[joins, side]) * confidence / weights[joins]
-            )
+            means[joins, side] += (boxes[i, side] - means[joins, side]) * weight / weights[joins]
     return Groups(members[:count], odds[:count], means[:count])
 
 

@@ -98,7 +98,11 @@ class ClassData:
 
     def samplers(self, number: int, name: str, recipe: ViewRecipe) -> Samplers | None:
         """For one view, unless too few objects show it."""
-        learnt, held = ([self._source(scene, recipe) for scene in side] for side in self.split)
+        steps = dict(enumerate(recipe.one_image_in))
+        learnt, held = (
+            [self._source(s, recipe) for k, s in enumerate(side) if k % steps.get(s.source, 1) == 0]
+            for side in self.split
+        )
         if not _shows_objects(learnt):
             return None
         window, min_height = choose_geometry(learnt + held, recipe, bool(self.backgrounds))

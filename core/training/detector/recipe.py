@@ -72,6 +72,9 @@ class ViewRecipe(Record):
     shapes: tuple[NonNegativeFloat, PositiveFloat] | None = Field(
         None, description="learn only the boxes whose width over height is between these"
     )
+    one_image_in: tuple[PositiveInt, ...] = Field(
+        (), description="is used, for each data source in turn"
+    )
     min_height: PositiveFloat | None = Field(None, description="searched for by default")
     height_share: PositiveFloat = Field(1.0, description="of its box in the shortest object's")
     box_height: float | None = Field(None, ge=8, le=128, description="of the object in the window")
