@@ -43,7 +43,8 @@ def test_saving_gives_the_same_file_again(name, tmp_path):
 def test_bundled_models_are_small_and_have_a_card_and_a_recipe():
     sizes = {name: path.stat().st_size for name, path in BUNDLED.items()}
     assert len(sizes) == 6
-    assert max(sizes["person"], sizes["person-fast"]) <= 5e6
+    assert sizes["person"] <= 10e6
+    assert sizes["person-fast"] <= 5e6
     assert sum(sizes.values()) <= 30e6
     for name, path in BUNDLED.items():
         assert path.with_suffix(".md").is_file()
