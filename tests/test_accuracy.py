@@ -40,8 +40,11 @@ def test_a_surveillance_camera_and_its_confidences(data):
 
 @pytest.mark.parametrize(("name", "least"), [("person", 0.8), ("person-fast", 0.7)])
 def test_people_at_a_door(name, least, data):
-    report = passerby.evaluate(name, data / "people" / "val-door")
-    assert report["average_precision_50"] >= least
+    """By the average precision over the people whom the set counts: those of 80 px or more."""
+    curve, _ = curve_of(name, data / "people" / "val-door", 50)
+    precision = np.cumsum(curve.hits) / np.arange(1, len(curve.hits) + 1)
+    envelope = np.maximum.accumulate(precision[::-1])[::-1]
+    assert envelope[curve.hits].sum() / curve.objects >= least
 
 
 def test_the_porch_visitor_is_sure_in_a_recorder_s_crops(person, data):
@@ -49,3 +52,12 @@ def test_the_porch_visitor_is_sure_in_a_recorder_s_crops(person, data):
         rgb = frame.rgb()
         assert len(person.detect(rgb)) == 1
         assert person.detect(cv2.resize(rgb[:, 320:1040], (320, 320))).confidence[0] > 0.7
+
+
+@pytest.mark.parametrize(("clip", "visits"), [("porch-visitor.mkv", 1), ("empty-palm.avi", 0)])
+def test_a_camera_reports_the_visitor_once_and_the_palm_never(clip, visits, person, data):
+    camera, starts = passerby.Camera(person), 0
+    for frame in read_video(data / "cameras" / clip):
+        camera.update(frame, frame.time)
+        starts += sum(event.event == "start" for event in camera.events)
+    assert starts == visits
