@@ -11,6 +11,8 @@ from threadpoolctl import threadpool_info
 
 import passerby
 from passerby import ModelError, OptionError
+from passerby.boxes import to_xyxy
+from passerby.datasets import read_dataset
 from passerby.images import read_rgb
 from passerby.threads import serial_blas
 
@@ -18,9 +20,12 @@ DETECTORS = ["person", "person-fast", "person-hausdorff"]
 
 
 @pytest.fixture(scope="module")
-def cutout(person, photo):
+def cutout(person, photo, data):
     """One person with a little room, 200 pixels tall, and the person's box."""
-    left, top, right, bottom = person.detect(photo).xyxy[0]
+    scenes = read_dataset(data / "people" / "test-inria").scenes
+    (labelled,) = (to_xyxy(scene.objects(0)) for scene in scenes if scene.path.name == photo.name)
+    # By its label, so that the pixels do not change with the boxes of a retrained model.
+    left, top, right, bottom = labelled[overlaps(labelled, person.detect(photo).xyxy[:1]).argmax()]
     height, middle = bottom - top, (left + right) / 2
     region = (
         middle - 0.22 * height,
