@@ -100,7 +100,8 @@ def at_the_default(model: passerby.Detector, images: list[Labelled], name: str) 
     return 100 * shown.sum() / curve.objects, f"{false:.2f}", f"{error:.3f}"
 
 
-def main() -> None:
+def main(spoilt: bool = True) -> None:
+    """--no-spoilt leaves out the slower table."""
     models, inria = [passerby.load(name) for name in DETECTORS], labelled("test-inria")
 
     def changed() -> Iterator[tuple[Any, ...]]:
@@ -124,7 +125,8 @@ def main() -> None:
         }.items():
             yield "`person`", name, *at_the_default(models[0], images, "test-pets")
 
-    print_table(("Log-average miss rate, %", *DETECTORS), changed())
+    if spoilt:
+        print_table(("Log-average miss rate, %", *DETECTORS), changed())
     header = "Default options", "Set", "Found, %", "False boxes an image", "Calibration error"
     print_table(header, by_default())
 
