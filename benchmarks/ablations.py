@@ -18,9 +18,9 @@ from passerby.features.channels import CHANNELS
 from passerby.features.spcov import IMAGE_MAPS, STATISTICS
 from passerby.records import merged
 from passerby.training.detector.cascade import Scanner
+from passerby.training.detector.class_data import ClassData
 from passerby.training.detector.recipe import DetectorRecipe
 from passerby.training.detector.spcov import SpCovRecipe
-from passerby.training.detector.class_data import ClassData
 from passerby.training.entry import read_recipe
 
 BUDGET = {
