@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..boxes import areas, from_xywh, to_xyxy
+from ..boxes import areas, clipped_to, to_xyxy
 from ..errors import DataError, ImageError
 from ..images import open_image
 from ..images.arrays import ORIENTATIONS
@@ -59,8 +59,7 @@ def _checked(scene: Scene) -> Scene | str:
 
 
 def _tidied(scene: Scene, dataset: Dataset) -> Scene:
-    corners = to_xyxy(scene.boxes).clip(0, scene.size * 2)
-    inside = from_xywh(np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]))
+    inside = clipped_to(scene.boxes, scene.size)
     problems = {
         "lies mostly outside the image": areas(inside) < _LEAST_INSIDE * areas(scene.boxes),
         f"is under {_LEAST_SIDE} pixels a side": inside[:, 2:].min(axis=1) < _LEAST_SIDE,
