@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 Fields = dict[str, Any]
 
 _CAMERA_PIXELS = 1920 * 1088  # format 1 scanned no more by default
+_MOST_CLASSES = 100_000  # of a forest in format 2
 
 
 def _from_1(model: Fields) -> Fields:
@@ -35,4 +38,20 @@ def _class_detector(view: Fields) -> Fields:
     }
 
 
-MIGRATIONS: dict[int, Callable[[Fields], Fields]] = {1: _from_1}
+def _from_2(model: Fields) -> Fields:
+    """A forest's leaf named a class. Now it names a ballot, which gives that class everything."""
+    if model["kind"] == "detector":
+        scorers = [view["scorer"] for each in model["classes"] for view in each["views"]]
+        forests = [scorer["forest"] for scorer in scorers if scorer and "forest" in scorer]
+    else:
+        scorer = model["method"].get("scorer", {})
+        forests = [scorer] if scorer.get("kind") == "forest" else []
+    for forest in forests:
+        count = min(forest["outputs"], _MOST_CLASSES)
+        forest["ballots"] = np.arange(count + 1, dtype=np.uint32)
+        forest["classes"] = np.arange(count, dtype=np.uint32)
+        forest["shares"] = np.full(count, 255, np.uint8)
+    return model
+
+
+MIGRATIONS: dict[int, Callable[[Fields], Fields]] = {1: _from_1, 2: _from_2}

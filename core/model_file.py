@@ -16,7 +16,7 @@ from .errors import ModelError
 from .files import write_atomically
 from .migrations import MIGRATIONS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _METADATA_KEY = "passerby"
 
 

@@ -36,8 +36,11 @@ def use(model):
 
 @pytest.mark.parametrize("name", BUNDLED)
 def test_saving_gives_the_same_file_again(name, tmp_path):
-    passerby.load(name).save(tmp_path / "copy")
-    assert (tmp_path / "copy").read_bytes() == BUNDLED[name].read_bytes()
+    model = passerby.load(name)
+    model.save(tmp_path / "copy")  # in today's format, which a bundled file need not have
+    passerby.load(tmp_path / "copy").save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == (tmp_path / "copy").read_bytes()
+    np.testing.assert_equal(passerby.load(tmp_path / "copy").model_dump(), model.model_dump())
 
 
 def test_bundled_models_are_small_and_have_a_card_and_a_recipe():
@@ -51,18 +54,18 @@ def test_bundled_models_are_small_and_have_a_card_and_a_recipe():
         assert (path.parent / "recipes" / f"{name}.toml").is_file()
 
 
-def released(kind):
-    paths = sorted(RELEASED.glob(f"*-{kind}-*.safetensors"))
+def released(*patterns):
+    paths = sorted(path for start in patterns for path in RELEASED.glob(f"{start}-*.safetensors"))
     return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem)
 
 
-@released("classifier")
-def test_released_classifiers_give_the_answers_they_gave(path):
+@released("*-classifier", "2-detector")
+def test_released_models_give_the_answers_they_gave(path):
     model = passerby.load(path)
     np.testing.assert_allclose(use(model), model.provenance["answers"], rtol=1e-3, atol=1e-3)
 
 
-@released("detector")
+@released("1-detector")
 def test_each_stage_of_a_released_detector_gives_the_answers_it_gave(path):
     answers, pyramid = json.loads((RELEASED / "stages.json").read_text()), Pyramid(IMAGE, 1)
     for detector, expected in zip(passerby.load(path).classes, answers[path.stem], strict=True):
@@ -81,7 +84,7 @@ def test_each_stage_of_a_released_detector_gives_the_answers_it_gave(path):
         np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-3)
 
 
-@released("detector")
+@released("*-detector")
 def test_a_released_detector_finds_what_it_found_up_to_the_shift_of_the_grid(path, tmp_path):
     passerby.load(path).save(tmp_path / "again")
     model = passerby.load(tmp_path / "again")

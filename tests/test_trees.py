@@ -148,13 +148,16 @@ def test_boosting_learns_a_rule_that_no_single_cell_shows(held):
     assert ((booster.trees().predict(windows[2000:])[:, 0] > 0) == truth[2000:]).mean() > 0.97
 
 
-def test_an_exported_forest_votes_as_scikit_learn_does():
+@pytest.mark.parametrize("count", [2, 3, 100])
+def test_an_exported_forest_gives_the_probabilities_that_scikit_learn_does(count):
     rng = np.random.default_rng(0)
-    vectors, classes = rng.normal(size=(300, 5)).astype(np.float32), rng.integers(0, 3, 300)
+    vectors, classes = rng.normal(size=(300, 5)).astype(np.float32), np.arange(300) % count
     forest = RandomForestClassifier(9, min_samples_leaf=3, random_state=0).fit(vectors, classes)
-    answers = np.array([tree.predict(vectors) for tree in forest.estimators_])
-    expected = (answers[..., None] == np.arange(3)).mean(axis=0)
-    np.testing.assert_allclose(exported(forest).vote_shares(vectors), expected, atol=1e-6)
+    ours = exported(forest)
+    shares = ours.vote_shares(vectors)
+    np.testing.assert_allclose(shares, forest.predict_proba(vectors), atol=1 / 255)
+    np.testing.assert_allclose(shares.sum(axis=1), 1, atol=1e-5)
+    assert len(ours.shares) < 5 * (ours.rights == 0).sum()
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,20 @@
 """Fitting the classifiers that take vectors."""
 
+from itertools import pairwise
+
 import numpy as np
 from pydantic import Field, PositiveInt
 from scipy.linalg import solve
 from sklearn.ensemble import RandomForestClassifier
 
 from ..records import Record
-from ..scoring.forest import RandomForest
+from ..scoring.forest import WHOLE_VOTE, RandomForest
 from ..scoring.linear import Linear
 from ..threads import available_cores
 
 _SHRINKAGES = (0.01, 0.05, 0.25, 1.0, 5.0)
 _ROWS_AT_ONCE = 4096
+_ENTRY = np.dtype([("class", np.uint32), ("share", np.uint8)])
 
 
 class ForestRecipe(Record):
@@ -41,10 +44,14 @@ def exported(forest: RandomForestClassifier) -> RandomForest:
     trees = [estimator.tree_ for estimator in forest.estimators_]
     roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
     rights, columns = [], []
+    numbers: dict[bytes, int] = {}  # of the different ballots
     for root, tree in zip(roots, trees, strict=True):
         leaf = tree.children_right < 0
         rights.append(np.where(leaf, 0, root + tree.children_right))
-        columns.append(np.where(leaf, forest.classes_[tree.value[:, 0].argmax(1)], tree.feature))
+        columns.append(tree.feature.copy())
+        ballots = _ballots(tree.value[leaf, 0], forest.classes_)
+        columns[-1][leaf] = [numbers.setdefault(ballot, len(numbers)) for ballot in ballots]
+    entries = np.frombuffer(b"".join(numbers), _ENTRY)
     exact = np.concatenate([tree.threshold for tree in trees])
     rounded = exact.astype(np.float32)
     return RandomForest(
@@ -54,7 +61,19 @@ def exported(forest: RandomForestClassifier) -> RandomForest:
         rights=np.concatenate(rights).astype(np.uint32),
         columns=np.concatenate(columns).astype(np.uint32),
         thresholds=np.where(rounded > exact, np.nextafter(rounded, -np.inf), rounded),
+        ballots=np.cumsum([0, *map(len, numbers)], dtype=np.uint32) // _ENTRY.itemsize,
+        classes=entries["class"].copy(),
+        shares=entries["share"].copy(),
     )
+
+
+def _ballots(chances: np.ndarray, classes: np.ndarray) -> list[bytes]:
+    """Each leaf's entries. Rounding the running total keeps every ballot's sum whole."""
+    shares = np.diff(np.rint(chances.cumsum(axis=1) * WHOLE_VOTE), prepend=0)
+    leaves, columns = shares.nonzero()
+    entries = np.rec.fromarrays([classes[columns], shares[leaves, columns]], _ENTRY).tobytes()
+    bounds = np.searchsorted(leaves, np.arange(len(shares) + 1)) * _ENTRY.itemsize
+    return [entries[start:end] for start, end in pairwise(bounds)]
 
 
 def fit_discriminants(vectors: np.ndarray, classes: np.ndarray) -> list[Linear]:
