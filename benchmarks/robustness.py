@@ -1,4 +1,4 @@
-"""The detectors on spoilt, occluded and shrunken test-inria, and the default threshold's result."""
+"""The detectors on spoilt and shrunken test-inria, and the default threshold's result."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +20,6 @@ from benchmarks.common import (
     print_table,
     scored,
 )
-from passerby.boxes import to_xyxy
 from passerby.detection.options import DEFAULT_MIN_CONFIDENCE
 from passerby.evaluation.detection import Protocol, Truth, calibration_error, miss_rate_curve
 from passerby.threads import thread_map
@@ -33,18 +32,6 @@ def grey(rgb: np.ndarray, truth: Truth) -> Labelled:
 def jpeg(rgb: np.ndarray, truth: Truth) -> Labelled:
     _, file = cv2.imencode(".jpg", rgb[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, 40))
     return cv2.imdecode(file, cv2.IMREAD_COLOR_RGB), truth
-
-
-def occluded(share: float, noisy: bool, rgb: np.ndarray, truth: Truth) -> Labelled:
-    """A share of each person's box is covered from a random side: below, left or right."""
-    rgb, rng = rgb.copy(), np.random.default_rng(int(truth.objects.sum()))
-    for left, top, right, bottom in to_xyxy(truth.objects).clip(0).astype(int):
-        box = rgb[top:bottom, left:right]
-        rows, columns = (round(share * side) for side in box.shape[:2])
-        hidden = (box[-rows:], box[:, :columns], box[:, -columns:])[rng.integers(3)]
-        solid, salt = rng.integers(256, size=3), rng.integers(2, size=(*hidden.shape[:2], 1))
-        hidden[:] = 255 * salt if noisy else solid
-    return rgb, truth
 
 
 def shrunk(height: float, rgb: np.ndarray, truth: Truth) -> Labelled:
@@ -60,11 +47,6 @@ CHANGES: dict[str, tuple[Callable[[np.ndarray, Truth], Labelled], float, float]]
     "Grey": (grey, 50, 90),
     "Half the brightness": (lambda rgb, truth: (rgb // 2, truth), 50, 90),
     "JPEG quality 40": (jpeg, 50, 90),
-    **{
-        f"{share:.0%} hidden, {kind}": (partial(occluded, share, kind != "solid"), 50, 90)
-        for share in (0.25, 0.5)
-        for kind in ("solid", "salt and pepper")
-    },
     "People of 50 px, `min_height=40`": (partial(shrunk, 50), 40, 40),
     "People of 25 px, `min_height=20`": (partial(shrunk, 25), 20, 20),
 }

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from ..boxes import to_xyxy
 from ..records import Record
+from .occlusion import Occluders
 
 _NOISE_SIDE = 512
 _CAST = 0.25
@@ -31,6 +32,7 @@ class Augmentation(Record):
     cropped: float = Field(0.0, ge=0, le=1, description="cut at the foot and the sides")
     degraded: float = Field(0.2, ge=0, le=1, description="for each of blur, noise and JPEG")
     occluded: float = Field(0.0, ge=0, le=1, description="a share of the objects")
+    occluders: Occluders | None = Field(None, description="larger and more varied than by default")
 
     def mirror_alone(self) -> "Augmentation":
         return Augmentation(mirror=self.mirror, stretch=0, rotation=0, light=0, tint=0, degraded=0)
@@ -100,8 +102,8 @@ def _mapped(boxes: np.ndarray, homography: np.ndarray) -> np.ndarray:
     )
 
 
-def occlude(rgb: np.ndarray, box: np.ndarray, rng: np.random.Generator) -> None:
-    """Hide a box's foot or one side, in place, behind another part of the image."""
+def occlude(rgb: np.ndarray, box: np.ndarray, rng: np.random.Generator) -> tuple[slice, slice]:
+    """Hide a box's foot or one side, in place, behind another part of the image. Returns where."""
     x, y, width, height = box
     share = rng.uniform(0.15, 0.45)
     if rng.random() < 0.6:
@@ -114,6 +116,7 @@ def occlude(rgb: np.ndarray, box: np.ndarray, rng: np.random.Generator) -> None:
     hidden = rgb[top:bottom, left:right]
     row, column = rng.integers(0, np.subtract(rgb.shape[:2], hidden.shape[:2]) + 1)
     hidden[:] = rgb[row : row + hidden.shape[0], column : column + hidden.shape[1]].copy()
+    return slice(top, bottom), slice(left, right)
 
 
 def photograph(rgb: np.ndarray, how: Augmentation, rng: np.random.Generator) -> np.ndarray:

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -21,6 +22,7 @@ from ..progress import Progress, silent
 from ..threads import thread_map
 from .augmentation import Augmentation, crop, occlude, photograph, warp
 from .collage import collage
+from .occlusion import hidden_shares
 
 Result = TypeVar("Result")
 
@@ -31,6 +33,8 @@ BARELY_TALL = 1.5  # as `Sampler.shrinking`
 _SPARE_DETAIL = 2
 _DRAWN_CROPPED = 0.7  # so that windows as large as the image see something new
 _BATCH = 32
+_OCCLUDING_PHOTOS, _OCCLUDING_SIDE = 200, 300
+_MOST_HIDDEN = 0.7  # of an object that counts, once its neighbours' occluders are added
 
 
 class Source(NamedTuple):
@@ -40,18 +44,24 @@ class Source(NamedTuple):
     truth: Truth  # its objects are the view's boxes
     extents: np.ndarray  # for each of those, the box of the whole object
     drawn: bool = False  # an empty scene that was made up, and has no scale of its own
+    keypoints: np.ndarray | None = None  # (objects, points, 2), NaN where one is not known
 
     @classmethod
     def of(cls, scene: Scene, class_id: int) -> "Source":
         truth = Truth.of(scene, class_id)
-        return cls(scene.path, truth, truth.objects)
+        if scene.keypoints is None:
+            return cls(scene.path, truth, truth.objects)
+        own = scene.keypoints[(scene.classes == class_id) & ~scene.ignored]
+        points = np.where(own[..., 2:], own[..., :2], np.nan)
+        return cls(scene.path, truth, truth.objects, keypoints=points)
 
     def only(self, chosen: np.ndarray, boxes: np.ndarray | None = None) -> "Source":
         """The other objects become ignore regions. `boxes` replace the view's."""
         objects, regions, complete = self.truth
         objects = (objects if boxes is None else boxes)[chosen]
         truth = Truth(objects, np.vstack([regions, self.extents[~chosen]]), complete)
-        return Source(self.path, truth, self.extents[chosen])
+        keypoints = None if self.keypoints is None else self.keypoints[chosen]
+        return Source(self.path, truth, self.extents[chosen], keypoints=keypoints)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +76,8 @@ class Sample:
     window: Window
     rng: np.random.Generator
     reduction: float = 1  # how many times larger all is in the images that it stands for
+    keypoints: np.ndarray | None = None  # of the objects, as in `Source`
+    hidden: np.ndarray | None = None  # which pixels belong to pasted occluders
 
     def nearest(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each box's best IoU with an object, both framed by the window, and that object's row."""
@@ -182,22 +194,32 @@ class Sampler:
             scales = [self._scale(objects, picture.size, shrinking, rng) for _ in range(count)]
             scales = scales if source.drawn else [scale / reduction for scale in scales]
             original, shrink = picture.pixels(1 / max(scales))
+        points = np.empty((len(objects), 0, 2)) if source.keypoints is None else source.keypoints
+        dots = np.pad(points.reshape(-1, 2), ((0, 0), (0, 2)))  # move as boxes of no size do
         for scale in scales:
-            rgb, boxes = original, np.vstack([objects, source.extents, regions]) / shrink
+            rgb, boxes = original, np.vstack([objects, source.extents, regions, dots]) / shrink
             if self.backgrounds and not source.drawn:
                 rgb, corner = collage(original, self.backgrounds, rng)
                 boxes[:, :2] += corner
             elif rng.random() < (_DRAWN_CROPPED if source.drawn else how.cropped):
                 rgb, boxes = crop(rgb, boxes, rng)
             rgb, boxes = warp(rgb, boxes, scale * shrink, how, rng)
-            own, extents, ignored = np.split(boxes, [len(objects), 2 * len(objects)])
+            ends = np.cumsum([len(objects), len(objects), len(regions)])
+            own, extents, ignored, moved = np.split(boxes, ends)
             size = rgb.shape[1::-1]
             outside = np.maximum(-own[:, :2], own[:, :2] - size) / own[:, 2:] + 0.5
             counts = (own[:, 3] >= _SHORTEST * least) & (
                 outside <= np.add(self.overhang, 0.05)
             ).all(axis=1)
-            for box in own[counts & (rng.random(len(own)) < how.occluded)]:
-                occlude(rgb, box, rng)
+            chosen = own[counts & (rng.random(len(own)) < how.occluded)]
+            if how.occluders:
+                labelled = np.vstack([extents, ignored])
+                hidden = how.occluders.paste(rgb, chosen, labelled, self._photos, rng)
+                counts &= hidden_shares(hidden, own) < _MOST_HIDDEN
+            else:
+                hidden = np.zeros(rgb.shape[:2], bool)
+                for box in chosen:
+                    hidden[occlude(rgb, box, rng)] = True
             rgb = photograph(rgb, how, rng)
             exposure = measure_exposure(rgb) if self.auto_exposure else None
             pyramid = Pyramid(rgb, finest, exposure=exposure)
@@ -205,9 +227,29 @@ class Sampler:
                 own = clipped_to(own, size)
             truth = Truth(own[counts], np.vstack([own[~counts], ignored]), complete)
             extents = clipped_to(extents[counts], size)
+            keypoints = moved[:, :2].reshape(points.shape)[counts] if points.size else None
+            heights = least, math.inf
             yield Sample(
-                rgb, pyramid, truth, extents, (least, math.inf), self.window, rng, reduction
+                rgb,
+                pyramid,
+                truth,
+                extents,
+                heights,
+                self.window,
+                rng,
+                reduction,
+                keypoints,
+                hidden,
             )
+
+    @cached_property
+    def _photos(self) -> list[np.ndarray]:
+        """Small copies of some images without objects, to cut occluders from."""
+        photos, empty = [], self.empty
+        for source in empty[:: len(empty) // _OCCLUDING_PHOTOS + 1]:
+            with open_image(source.path) as picture:
+                photos.append(picture.pixels(max(min(picture.size) / _OCCLUDING_SIDE, 1))[0])
+        return photos
 
     @property
     def _zoom(self) -> float:
