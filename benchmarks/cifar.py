@@ -1,62 +1,109 @@
-"""Tables 2.1 and 2.2 of the tensor paper by its own set-up, then our best tensor classifier."""
+"""Tables 2.1 and 2.2 of the tensor paper, with its learner and with ours, on every image."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import typer
 
 import passerby
 from benchmarks.common import print_table
 from passerby import Classifier
-from passerby.classification.patches import in_batches
+from passerby.classification.patches import in_batches, resized
 from passerby.datasets import read_data
 from passerby.datasets.dataset import PatchSet
-from passerby.datasets.patches import load_patches
-from passerby.training.entry import read_recipe, train
+from passerby.datasets.patches import Patches, load_patches
+from passerby.features.maps import FeatureSet
+from passerby.features.projection import fit_pca
+from passerby.features.tensors import Tensor, describe
+from passerby.training.learners import (
+    ForestRecipe,
+    best_of,
+    fit_discriminants,
+    fit_forest,
+)
 
-PAPER = {  # percent right on CIFAR-10 and CIFAR-100
-    ("emi", "belongie"): (52, 26),
-    ("emi", "doog"): (49, 32),
-    ("cov", "belongie"): (40, 19),
-    ("cov", "doog"): (38, 18),
+PAPER = {  # percent right with EMI and with COV
+    ("doog", "CIFAR-10"): (49, 38),
+    ("doog", "CIFAR-100"): (32, 18),
+    ("belongie", "CIFAR-10"): (52, 40),
+    ("belongie", "CIFAR-100"): (26, 19),
 }
+FOREST = ForestRecipe(trees=100, leaf_size=20, steps=255)
+AT_ONCE = 4000  # images; PCA is fitted on the first so many
+LONGEST = 4000  # the discriminants take a longer descriptor's principal components
+HELD_BACK = 0.05  # to choose their shrinkage, after which they learn from all
 
 
-def accuracy(classifier: Classifier, folder: Path) -> float:
-    test = read_data(folder / "test")
-    assert isinstance(test, PatchSet)
-    patches = load_patches(test, classifier.size)
-    answers = in_batches(classifier.probabilities, patches.pixels).argmax(axis=1)
-    return 100 * float((answers == patches.classes).mean())
+def read_shuffled(folder: Path) -> Patches:
+    data = read_data(folder)
+    assert isinstance(data, PatchSet)
+    patches = load_patches(data, (32, 32))
+    return patches.take(np.random.default_rng(0).permutation(len(patches.classes)))
 
 
-def trained(folder: Path, recipe: dict[str, Any]) -> float:
-    classifier = train(read_data(folder / "train"), folder.name, recipe=recipe)
-    assert isinstance(classifier, Classifier)
-    return accuracy(classifier, folder)
+def inputs_of(pixels: np.ndarray, bank: FeatureSet, side: int) -> list[list[np.ndarray]]:
+    """For EMI and for COV, which share their maps: what the forest and the discriminants take."""
+    emi, cov = Tensor(kind="emi", features=bank), Tensor(kind="cov", features=bank)
+    parts: list[list[np.ndarray]] = [[], []]
+    whole: list[list[np.ndarray]] = [[], []]
+    for start in range(0, len(pixels), AT_ONCE):
+        images = np.stack([resized(rgb, (side, side)) for rgb in pixels[start : start + AT_ONCE]])
+        cov = cov if start else cov.fitted(images)
+        halves = np.hsplit(in_batches(partial(describe, (emi, cov)), images), 2)
+        if not start:
+            projections = [fit_pca(vectors, 0.96) for vectors in halves]
+        for k, vectors in enumerate(halves):
+            parts[k].append(projections[k].apply(vectors))
+            whole[k].append(vectors if emi.length <= LONGEST else parts[k][-1])
+    return [[np.concatenate(parts[k]), np.concatenate(whole[k])] for k in range(2)]
 
 
-def main(cifar10: Path, cifar100: Path, belongie_images: int = 50_000) -> None:
-    """Each folder holds train/CLASS and test/CLASS. The larger bank is slow, hence the option."""
-    set_up = {"size": (128, 128), "held_back": 0.02, "energy": 0.96, "learner": "forest"}
+def percent_right(scores: np.ndarray, classes: np.ndarray) -> float:
+    return 100 * float((scores.argmax(axis=1) == classes).mean())
+
+
+def accuracies(train: Patches, test: Patches, bank: FeatureSet, side: int) -> list[float]:
+    """EMI and COV with the forest, then with the discriminants."""
+    count, classes, papers, ours = len(train.classes), train.classes, [], []
+    held = round(HELD_BACK * count)
+    for components, vectors in inputs_of(np.concatenate([train.pixels, test.pixels]), bank, side):
+        forest = fit_forest(components[:count], classes, FOREST, seed=0)
+        papers.append(percent_right(forest.scores(components[count:]), test.classes))
+        trials = fit_discriminants(vectors[held:count], classes[held:])
+        best = best_of(trials, vectors[:held], classes[:held])
+        linear = fit_discriminants(vectors[:count], classes)[best]
+        ours.append(percent_right(linear.scores(vectors[count:]), test.classes))
+    return papers + ours
+
+
+def main(cifar10: Path, cifar100: Path, side: int = 128) -> None:
+    """Each folder holds train/CLASS and test/CLASS. The paper enlarges the images to 128 px."""
+    folders = {"CIFAR-10": cifar10, "CIFAR-100": cifar100}
+    sets = {
+        name: (read_shuffled(folder / "train"), read_shuffled(folder / "test"))
+        for name, folder in folders.items()
+    }
+
+    def of_bundled(name: str) -> float:
+        classifier = (
+            passerby.load("cifar10-emi")
+            if name == "CIFAR-10"
+            else passerby.train(folders[name] / "train", recipe="cifar10-emi")
+        )
+        assert isinstance(classifier, Classifier)
+        pixels, classes = sets[name][1]
+        return percent_right(in_batches(classifier.probabilities, pixels), classes)
 
     def rows() -> Iterator[tuple[Any, ...]]:
-        ours = accuracy(passerby.load("cifar10-emi"), cifar10)
-        yield (
-            "`cifar10-emi` and its recipe",
-            ours,
-            "",
-            trained(cifar100, read_recipe("cifar10-emi")),
-            "",
-        )
-        for (kind, bank), paper in reversed(PAPER.items()):
-            recipe = set_up | {"tensors": [{"kind": kind, "features": bank}]}
-            recipe["patches"] = belongie_images if bank == "belongie" else 50_000
-            ten, hundred = (trained(folder, recipe) for folder in (cifar10, cifar100))
-            yield f"{kind.upper()}, {bank}", ten, paper[0], hundred, paper[1]
+        for (bank, name), paper in PAPER.items():
+            yield f"{name}, `{bank}`", *paper, *accuracies(*sets[name], bank, side)
 
-    print_table(("Right, %", "CIFAR-10", "paper", "CIFAR-100", "paper"), rows())
+    learners = "in the paper", "PCA and forest", "discriminants"
+    print_table(("Right, %", *(f"{t}, {how}" for how in learners for t in ("EMI", "COV"))), rows())
+    print_table(("Right, %", "`cifar10-emi`'s recipe"), ((name, of_bundled(name)) for name in sets))
 
 
 if __name__ == "__main__":

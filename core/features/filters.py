@@ -8,6 +8,8 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+_CACHED_FLOATS = 2**17  # the shifted copies of a band of rows stay in the cache
+
 
 def apply_bank(planes: np.ndarray, bank: np.ndarray) -> np.ndarray:
     """Correlate planes (n, h, w) with every filter, edges mirrored: (n, filters, h, w)."""
@@ -17,8 +19,11 @@ def apply_bank(planes: np.ndarray, bank: np.ndarray) -> np.ndarray:
     shifted = sliding_window_view(padded, (height, width), axis=(1, 2))
     responses = np.empty((count, len(bank), height * width), np.float32)
     taps = bank.reshape(len(bank), -1)
+    rows = max(_CACHED_FLOATS // (taps.shape[1] * width), 1)
     for views, response in zip(shifted, responses, strict=True):
-        np.matmul(taps, views.reshape(-1, height * width), out=response)
+        for top in range(0, height, rows):
+            band = views[:, :, top : top + rows].reshape(taps.shape[1], -1)
+            np.matmul(taps, band, out=response[:, top * width : (top + rows) * width])
     return responses.reshape(count, len(bank), height, width)
 
 

@@ -3,10 +3,13 @@
 Regions are integer rows (left, top, right, bottom). Maps have shape (n, d, height, width).
 """
 
+from functools import lru_cache
+
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..errors import OptionError
-from ..jit import helper, index, kernel
+from .information import WORD, emi_tensors
 
 
 def spatial_pyramid(
@@ -48,6 +51,29 @@ def region_covariance(maps: np.ndarray, regions: np.ndarray | None = None) -> np
     return tensors
 
 
+def pooled_covariance(maps: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    """As `region_covariance`, but quicker for regions that share edges: a pixel is read once."""
+    regions = _checked(maps, regions)
+    cells, members = _cells(regions)
+    count, depth = maps.shape[:2]
+    sizes, areas = cells[:, 2:] - cells[:, :2], _areas(regions)[:, None, None]
+    sums = np.empty((count, len(cells), depth))
+    products = np.empty((count, len(cells), depth, depth))
+    for width, height in np.unique(sizes, axis=0).tolist():
+        alike = (sizes == (width, height)).all(axis=1)
+        windows = sliding_window_view(maps, (height, width), axis=(2, 3))
+        values = np.moveaxis(windows, 1, 3)[:, cells[alike, 1], cells[alike, 0]]
+        values = values.reshape(count, -1, depth, height * width)
+        means = values.mean(axis=3, keepdims=True)
+        values -= means  # single precision is enough only for centred values
+        sums[:, alike] = means[..., 0].astype(float) * (height * width)
+        products[:, alike] = values @ values.mT + sums[:, alike, :, None] * means.mT
+    pooling = members.T.astype(float)
+    sums = (pooling @ sums)[..., None]
+    products = (pooling @ products.reshape(count, len(cells), -1)).reshape(count, -1, depth, depth)
+    return ((products - sums * sums.mT / areas) / np.maximum(areas - 1, 1)).astype(np.float32)
+
+
 def emi(maps: np.ndarray, regions: np.ndarray | None = None, *, bins: int = 8) -> np.ndarray:
     """EMI tensors (n, regions, d, d): entropies on the diagonal, mutual information elsewhere.
 
@@ -56,24 +82,30 @@ def emi(maps: np.ndarray, regions: np.ndarray | None = None, *, bins: int = 8) -
     regions = _checked(maps, regions)
     if not 2 <= bins <= 16:
         raise OptionError(f"bins: expected 2 to 16, not {bins}")
-    # The regions' edges cut the image into cells, so that nested regions share their counting.
-    xs, ys = (
-        np.unique(np.r_[0, regions[:, ::2].ravel()]),
-        np.unique(np.r_[0, regions[:, 1::2].ravel()]),
-    )
-    left, top, right, bottom = regions.T[..., None, None]
-    inside = (
-        (xs[:-1] >= left) & (xs[1:] <= right) & (ys[:-1, None] >= top) & (ys[1:, None] <= bottom)
-    )
-    column, row = (np.repeat(np.arange(len(edges) - 1), np.diff(edges)) for edges in (xs, ys))
-    cells = (row[:, None] * (len(xs) - 1) + column).astype(np.uint32).ravel()
-    scaled = (maps[..., : ys[-1], : xs[-1]] + 1) * (bins / 2)
-    codes = np.fmin(np.fmax(scaled, 0), bins - 1).astype(np.uint8, order="C")  # NaN too is a bin
-    counts = np.arange(len(cells) + 1)
-    n_log_n = (counts * np.log(counts.clip(1))).astype(np.float32)
-    members = np.ascontiguousarray(np.argwhere(inside.reshape(len(regions), -1)))
-    areas = (regions[:, 2:] - regions[:, :2]).prod(axis=1)
-    return _emi(codes.reshape(*maps.shape[:2], -1), bins, cells, members, areas, n_log_n)
+    cells, members = _cells(regions)
+    first_words = np.r_[0, np.cumsum(-(-_areas(cells) // WORD))]
+    areas = _areas(regions)
+    maps = np.ascontiguousarray(maps, np.float32)
+    return emi_tensors(maps, bins, cells, first_words, members, areas, _n_log_n(int(areas.max())))
+
+
+def _cells(regions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The boxes that the regions' edges cut out, and whether each (row) lies in each region."""
+    xs, ys = np.unique(regions[:, ::2]), np.unique(regions[:, 1::2])
+    corners = *np.meshgrid(xs[:-1], ys[:-1]), *np.meshgrid(xs[1:], ys[1:])
+    cells = np.stack(corners, axis=2).reshape(-1, 4)
+    inside = (cells[:, None, :2] >= regions[:, :2]) & (cells[:, None, 2:] <= regions[:, 2:])
+    return cells, inside.all(axis=2)
+
+
+def _areas(regions: np.ndarray) -> np.ndarray:
+    return (regions[:, 2:] - regions[:, :2]).prod(axis=1)
+
+
+@lru_cache(maxsize=4)
+def _n_log_n(most: int) -> np.ndarray:
+    counts = np.arange(most + 1)
+    return counts * np.log(counts.clip(1))
 
 
 def _checked(maps: np.ndarray, regions: np.ndarray | None) -> np.ndarray:
@@ -85,75 +117,3 @@ def _checked(maps: np.ndarray, regions: np.ndarray | None) -> np.ndarray:
     if not (len(regions) and (start >= 0).all() and (start < end).all() and (end <= size).all()):
         raise OptionError(f"each region must hold pixels of the {size[0]}x{size[1]} image")
     return regions
-
-
-@kernel
-def _emi(
-    codes: np.ndarray,
-    bins: int,
-    cells: np.ndarray,
-    members: np.ndarray,
-    areas: np.ndarray,
-    n_log_n: np.ndarray,
-) -> np.ndarray:
-    """I(a, b) = H(a) + H(b) - H(a, b), where H(a) = H(a, a)."""
-    count, depth, pixels = codes.shape
-    tensors = np.empty((count, len(areas), depth, depth), np.float32)
-    of_cells = np.empty((np.int64(cells[-1]) + 1) * bins * bins, np.uint32)
-    of_regions = np.empty((len(areas), bins * bins), np.uint32)
-    rows, joint = np.empty(pixels, np.uint32), np.empty(len(areas), np.float32)
-    for n in range(count):
-        tensor = tensors[n]
-        for a in range(depth):
-            for i in range(pixels):
-                rows[i] = (cells[i] * bins + codes[n, a, i]) * bins
-            for b in range(a, -1, -1):
-                _joint_histograms(rows, codes[n, b], members, of_cells, of_regions)
-                _entropies(of_regions, areas, n_log_n, joint)
-                for r in range(len(areas)):
-                    shared = joint[r] if a == b else tensor[r, a, a] + tensor[r, b, b] - joint[r]
-                    tensor[r, a, b] = tensor[r, b, a] = shared
-    return tensors
-
-
-@helper
-def _joint_histograms(
-    rows: np.ndarray,
-    codes: np.ndarray,
-    members: np.ndarray,
-    of_cells: np.ndarray,
-    of_regions: np.ndarray,
-) -> None:
-    """`members` lists pairs of a region and a cell in it."""
-    size = of_regions.shape[1]
-    for i in range(len(of_cells)):
-        of_cells[i] = 0
-    # Neighbouring pixels mostly share a bin, and each increment would wait for the one before.
-    quarter = len(rows) // 4
-    for i in range(quarter):
-        for k in range(4):
-            at = index(i + k * quarter)
-            of_cells[index(rows[at] + codes[at])] += 1
-    for i in range(4 * quarter, len(rows)):
-        of_cells[index(rows[i] + codes[i])] += 1
-    for r in range(len(of_regions)):
-        for i in range(size):
-            of_regions[r, i] = 0
-    for m in range(len(members)):
-        region, cell = of_regions[members[m, 0]], of_cells[members[m, 1] * size :]
-        for i in range(size):
-            region[i] += cell[i]
-
-
-@helper
-def _entropies(
-    histograms: np.ndarray, areas: np.ndarray, n_log_n: np.ndarray, entropies: np.ndarray
-) -> None:
-    """-sum p log p = (N log N - sum n log n) / N."""
-    for r in range(len(areas)):
-        entropies[r] = n_log_n[areas[r]]
-    for i in range(histograms.shape[1]):
-        for r in range(len(areas)):
-            entropies[r] -= n_log_n[histograms[r, i]]
-    for r in range(len(areas)):
-        entropies[r] /= np.float32(areas[r])

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from ..records import Floats, Record, require
 from . import spd
 from .maps import MAP_COUNTS, FeatureSet, feature_maps
-from .regions import emi, region_covariance, region_mean, spatial_pyramid
+from .regions import emi, pooled_covariance, region_mean, spatial_pyramid
 
 _KARCHER_SAMPLES = 1000
 _MAX_REGIONS = 512
@@ -94,7 +94,7 @@ class Tensor(Record):
         return spatial_pyramid((maps.shape[3], maps.shape[2]), levels, self.grid)
 
     def _covariances(self, maps: np.ndarray, levels: tuple[int, ...]) -> np.ndarray:
-        return spd.regularise(region_covariance(maps, self._regions(maps, levels)))
+        return spd.regularise(pooled_covariance(maps, self._regions(maps, levels)))
 
 
 def describe(tensors: tuple[Tensor, ...], images: np.ndarray) -> np.ndarray:

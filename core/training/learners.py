@@ -23,6 +23,7 @@ class ForestRecipe(Record):
     trees: PositiveInt = 100
     leaf_size: PositiveInt = 5
     depth: int | None = Field(None, ge=1)
+    steps: int | None = Field(None, ge=2, description="thresholds tried across an input's range")
 
 
 def fit_forest(
@@ -36,7 +37,10 @@ def fit_forest(
         n_jobs=available_cores(),
         random_state=seed,
     )
-    return exported(forest.fit(vectors, classes))
+    if how.steps:  # scikit-learn tries a threshold between every two different values
+        step = np.ptp(vectors, axis=0).clip(1e-12) / how.steps
+        vectors = np.rint(vectors / step) * step
+    return exported(forest.fit(np.asfortranarray(vectors), classes))
 
 
 def exported(forest: RandomForestClassifier) -> RandomForest:
@@ -98,3 +102,9 @@ def fit_discriminants(vectors: np.ndarray, classes: np.ndarray) -> list[Linear]:
         biases = np.log(counts / counts.sum()) - (weights * (means + centre)).sum(axis=1) / 2
         fits.append(Linear(weights=weights.astype(np.float32), biases=biases.astype(np.float32)))
     return fits
+
+
+def best_of(fits: list[Linear], vectors: np.ndarray, classes: np.ndarray) -> int:
+    """Which of the discriminants is most often right. The most shrunk wins a tie."""
+    right = [(fit.scores(vectors).argmax(axis=1) == classes).sum() for fit in fits]
+    return max(reversed(range(len(fits))), key=right.__getitem__)

@@ -28,7 +28,7 @@ from ..detector.class_data import ClassData
 from ..detector.poses import Part
 from ..detector.recipe import DetectorRecipe
 from ..examples import Examples
-from ..learners import ForestRecipe, fit_discriminants, fit_forest
+from ..learners import ForestRecipe, best_of, fit_discriminants, fit_forest
 from .patches import cut_patches
 
 _PATCH_AREA = 32 * 48
@@ -155,8 +155,8 @@ def _fit_tensors(
         method = TensorMethod(tensors=tensors, projection=projection, scorer=forest)
     else:
         unseen = in_batches(vectors_of, held.pixels)
-        fits = fit_discriminants(vectors, learnt.classes)[::-1]  # the most shrunk wins a tie
-        best = max(fits, key=lambda fit: (fit.scores(unseen).argmax(axis=1) == held.classes).sum())
+        fits = fit_discriminants(vectors, learnt.classes)
+        best = fits[best_of(fits, unseen, held.classes)]
         method = TensorMethod(tensors=tensors, projection=projection, scorer=best)
     progress("Learning", 1, 1)
     return method
