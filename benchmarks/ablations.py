@@ -1,92 +1,114 @@
-"""What each part of sp-Cov earns: the supplement's Tables 1 to 4, sp-LBP and the pAUC weights.
+"""What sp-Cov, sp-LBP and the pAUC weights earn in the whole-body view of `person`.
 
-Each variant is a small second stage, trained behind the cascade of `person`. It alone ranks the
-candidates, as the cascade's score would hide the differences.
+DATA is what `person` learns from. Each strong stage is trained at full size behind the bundled
+cascade, and saved in OUT. A run that finds it there only measures it.
 """
 
 from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
+import cv2
+import numpy as np
 import typer
 from threadpoolctl import threadpool_limits
 
 import passerby
-from benchmarks.common import MIN_HEIGHTS, labelled, miss_rate, people, print_table, with_one_view
+from benchmarks.common import (
+    MIN_HEIGHTS,
+    labelled,
+    median_ms,
+    miss_rate,
+    people,
+    print_table,
+    scored,
+    with_one_view,
+)
+from passerby.datasets import read_all
 from passerby.datasets.scenes import usable_scenes
-from passerby.detection.view import View
-from passerby.features.channels import CHANNELS
-from passerby.features.spcov import IMAGE_MAPS, STATISTICS
-from passerby.records import merged
+from passerby.evaluation.detection import FPPI_POINTS, Protocol, miss_rate_curve
+from passerby.features.pooled import PooledFeatures
+from passerby.threads import thread_map
 from passerby.training.detector.cascade import Scanner
 from passerby.training.detector.class_data import ClassData
 from passerby.training.detector.recipe import DetectorRecipe
-from passerby.training.detector.spcov import SpCovRecipe
+from passerby.training.detector.spcov import weighed
+from passerby.training.detector.views import calibrated
+from passerby.training.detector.weighting import PaucRecipe
 from passerby.training.entry import read_recipe
 
-BUDGET = {
-    "positives": 8000,
-    "negatives": 12_000,
-    "mined_images": 1000,
-    "exhaustive_images": 0,
-    "rounds": [400],
-    "refiner_trees": 0,
-    "pauc": None,
-    "features": {"lbp": False},
-}
-GROUPS = {"LOC": (0, 1), "G1": (2, 3), "G2": (4, 5), "ORI": (6, 7, 8)}  # indices of the nine maps
+SEEDS = 0, 1
+CONTROL, EQUAL, PAUC = "Basic channels alone", "With sp-Cov and sp-LBP", "The same, with pAUC"
+FILES = {CONTROL: "control", EQUAL: "equal", PAUC: "pauc"}
+VALIDATION = "val-campus", "val-door", "val-photos"
+PAUC_SAMPLES = 8000
 
 
-def of_groups(*names: str) -> dict[str, Any]:
-    """The baseline's plain channels, and the statistics among these groups' maps."""
-    maps, plain = {m for name in names for m in GROUPS[name]}, CHANNELS + IMAGE_MAPS
-    chosen = [k for k, pair in enumerate(STATISTICS * 3, plain) if maps.issuperset(pair)]
-    return {"channels": [*range(plain), *chosen]}
-
-
-VARIANTS: dict[str, dict[str, Any]] = {
-    "All features, patches of 4, 8 and 16, max-pooling over 4": {},
-    "Baseline: no covariances": of_groups(),
-    **{
-        f"Baseline + LOC + {groups}": of_groups("LOC", *groups.split(" + "))
-        for groups in ("ORI", "G1", "G2", "ORI + G1", "ORI + G2", "G1 + G2")
-    },
-    **{
-        f"Patches of {' and '.join(map(str, sizes))}": {"features": {"patches": sizes}}
-        for sizes in ([4], [8], [16], [4, 8], [4, 16], [8, 16])
-    },
-    "Average pooling": {"features": {"pooling": "average"}},
-    **{f"Pooling over {size}": {"features": {"pool_size": size}} for size in (6, 8, 10)},
-    "With sp-LBP": {"features": {"lbp": True}},
-}
-
-
-def main() -> None:
+def models(data: list[Path], out: Path) -> dict[str, list[passerby.Detector]]:
+    """For each variant, a detector of each seed."""
     person, recipe = passerby.load("person"), DetectorRecipe.parse(read_recipe("person"))
-    dataset, sets = usable_scenes(people("train")), {k: labelled(k) for k in MIN_HEIGHTS}
+    body, dataset = person.classes[0].views[0], cache(lambda: usable_scenes(read_all(data)))
+    how = recipe.view_recipes()[body.name]
+    body = body.replace(scorer=None, cascade_weight=how.cascade_weight)
+    candidates = Scanner(body.proposer, how.cascade.scales_per_octave).candidates
+    features = {CONTROL: PooledFeatures(patches=(), lbp=False), EQUAL: how.scorer.features}
 
-    (detector,) = person.classes
-    body, how = detector.views[0].replace(context=None), recipe.view_recipes()["whole-body"]
-    candidates = Scanner(body.proposer, detector.scales_per_octave).candidates
+    def model(variant: str, seed: int) -> passerby.Detector:
+        if not (path := out / f"{FILES[variant]}-{seed}.safetensors").exists():
+            seeded = ClassData(dataset(), 0, recipe.replace(seed=seed))
+            learnt, held_back = seeded.samplers(0, body.name, how)
+            if variant == PAUC:
+                (view,) = model(EQUAL, seed).classes[0].views
+                loss = how.scorer.rejection_loss
+                view = weighed(view, candidates, held_back, PAUC_SAMPLES, PaucRecipe(), loss)
+            else:
+                stage = how.scorer.replace(features=features[variant], pauc=None)
+                view = stage.add_to(body, candidates, learnt, held_back, how.calibration_samples)
+            with_one_view(person, calibrated(view, held_back, how)).save(path)
+        return passerby.load(path)
 
-    def trained(change: dict[str, Any], seed: int = 0, cascade_weight: float = 0) -> View:
-        samplers = ClassData(dataset, 0, recipe.replace(seed=seed)).samplers(0, body.name, how)
-        view = body.replace(cascade_weight=cascade_weight)
-        return SpCovRecipe.parse(merged(BUDGET, change)).add_to(view, candidates, *samplers, 900)
+    out.mkdir(parents=True, exist_ok=True)
+    trained = {variant: [model(variant, seed) for seed in SEEDS] for variant in FILES}
+    return {"No strong stage": [with_one_view(person, body.replace(context=None))]} | trained
 
-    def row(name: str, view: View) -> tuple[Any, ...]:
-        model = with_one_view(person, view)
-        rates = [miss_rate(model, sets[k], min_height=h) for k, h in MIN_HEIGHTS.items()]
-        return name, *rates, sum(rates) / len(rates)
 
-    def rows() -> Iterator[tuple[Any, ...]]:
-        for name, change in VARIANTS.items():
-            yield row(name, trained(change))
-        yield row("The first row, another seed", trained({}, seed=1))
-        yield row("The first row plus the cascade's score", trained({}, cascade_weight=1))
-        yield row("The same with pAUC weights", trained({"pauc": {"trees_per_weight": 50}}, 0, 1))
+def strict_miss_rate(model: passerby.Detector, name: str) -> float:
+    """In percent, between 0.01 and 0.1 false positives an image."""
+    images, detect = labelled(name), partial(model.detect, min_confidence=0, threads=1)
+    found = thread_map(lambda image: scored(detect(image[0])), images)
+    protocol = Protocol.for_class(people(name), "person")
+    curve = miss_rate_curve([truth for _, truth in images], found, protocol)
+    return 100 * float(curve.miss_rate_at(FPPI_POINTS[FPPI_POINTS < 0.11]).mean())
 
+
+def main(out: Path, data: list[Path]) -> None:
+    cv2.setNumThreads(1)
     with threadpool_limits(1):
-        print_table(("Log-average miss rate, %", *MIN_HEIGHTS, "mean"), rows())
+        variants = models(data, out)
+
+    def each_seed(variant: str, measure: Any, *arguments: Any, **options: Any) -> str:
+        return ", ".join(f"{measure(m, *arguments, **options):.1f}" for m in variants[variant])
+
+    def features() -> Iterator[tuple[Any, ...]]:
+        sets = {name: labelled(name) for name in MIN_HEIGHTS}
+        photos = [rgb for rgb, _ in sets["val-campus"]]
+        for variant, seeds in variants.items():
+            rates = [
+                each_seed(variant, miss_rate, sets[name], min_height=height)
+                for name, height in MIN_HEIGHTS.items()
+            ]
+            times = [median_ms(partial(model.detect, threads=1), photos) for model in seeds]
+            yield variant, *rates, float(np.mean(times))
+
+    print_table(("Miss rate, %", *MIN_HEIGHTS, "ms on val-campus"), features())
+    print_table(
+        ("Missed at 0.01 to 0.1 false positives an image, %", *VALIDATION),
+        (
+            (v, *(each_seed(v, strict_miss_rate, name) for name in VALIDATION))
+            for v in (EQUAL, PAUC)
+        ),
+    )
 
 
 if __name__ == "__main__":

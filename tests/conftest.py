@@ -37,6 +37,8 @@ QUICK = {
         "mined_images": 20,
         "exhaustive_images": 1,
         "rounds": [20, 20],
+        "features": {"patches": [4, 8], "lbp": False},
+        "zoom": 1.5,
         "refiner_examples": 500,
         "refiner_trees": 60,
     },

@@ -8,15 +8,18 @@ from PIL import Image
 from shapes import draw_scenes, draw_shape, overlaps, texture, write_coco
 
 import passerby
+from passerby.boxes import from_xywh
 from passerby.datasets import read_all
 from passerby.datasets.scenes import usable_scenes
 from passerby.evaluation.detection import Truth
+from passerby.features.speckle import despeckled, speckled_share
 from passerby.features.window import Window
 from passerby.records import merged
 from passerby.training.augmentation import Augmentation
 from passerby.training.detector.class_data import ClassData
 from passerby.training.detector.geometry import choose_geometry
 from passerby.training.detector.layout import choose_views
+from passerby.training.detector.parts import discover_part
 from passerby.training.detector.recipe import DetectorRecipe, ViewRecipe
 from passerby.training.empty_scenes import draw_empty_scenes
 from passerby.training.sampling import Sampler, Source
@@ -129,3 +132,59 @@ def test_large_photos_are_sampled_at_the_detail_that_the_window_needs(tmp_path):
         assert sample.heights[0] - 1 <= box[3] < 100
         expected = xs.mean() + 0.5, ys.mean() + 0.5, np.ptp(xs) + 1, np.ptp(ys) + 1
         np.testing.assert_allclose(box, expected, atol=1.5)
+
+
+def speckled(image, rng):
+    noisy, hit = image.copy(), rng.random(image.shape[:2]) < 0.04
+    noisy[hit] = 255 * rng.integers(2, size=(hit.sum(), 1))
+    return noisy
+
+
+def test_despeckling_removes_specks_and_keeps_edges():
+    image = np.full((60, 80, 3), 90, np.uint8)
+    image[:, 40:] = 170
+    noisy = speckled(image, np.random.default_rng(0))
+    assert speckled_share(image) == 0
+    assert speckled_share(noisy) == pytest.approx(0.035, abs=0.01)
+    assert (despeckled(noisy) != image).mean() < 0.002
+    np.testing.assert_array_equal(despeckled(image), image)
+
+
+def test_a_model_despeckles_only_if_its_images_were_speckled(tmp_path):
+    rng = np.random.default_rng(0)
+    clean = [scene_with("ring", (side, side), rng) for side in rng.integers(36, 50, 20).tolist()]
+    noisy = [(speckled(image, rng), box) for image, box in clean]
+    for scenes in clean, noisy:
+        detector = passerby.train(
+            saved(tmp_path, "ring", scenes[:8]), method="cascade", recipe=BRIEF
+        )
+        assert detector.despeckle == (scenes is noisy)
+    assert share_found(detector, noisy[8:]) >= 0.9
+    assert share_found(detector, clean[8:]) >= 0.9
+
+
+def marked(folder, name, box, mark, rng):
+    """A source whose object is only texture, but for a ring in `mark`."""
+    image = texture(rng)
+    if mark:
+        draw_shape(image, "ring", mark)
+    Image.fromarray(image).save(path := folder / f"{name}.png")
+    boxes = from_xywh(np.array(box, float).reshape(-1, 4))
+    return Source(path, Truth(boxes, boxes[:0]), boxes)
+
+
+@pytest.mark.parametrize("kind", ["wandering", "filling", "absent"])
+def test_a_part_is_discovered_only_where_it_wanders_within_the_boxes(kind, tmp_path):
+    rng, box = np.random.default_rng(0), [60, 20, 120, 120]
+    marks = [[*rng.integers((64, 24), (136, 96)).tolist(), 40, 40] for _ in range(50)]
+    marks = {"wandering": marks, "filling": [box] * 50, "absent": [None] * 50}[kind]
+    sources = [marked(tmp_path, k, box, mark, rng) for k, mark in enumerate(marks)]
+    empty = [marked(tmp_path, f"empty{k}", [], None, rng) for k in range(12)]
+    part = discover_part(sources[:40], empty, rng)
+    assert (part is not None) == (kind == "wandering")
+    if part:
+        found = np.vstack([part.placed(source).truth.objects for source in sources[40:]])
+        offsets = found[:, :2] - from_xywh(np.array(marks[40:], float))[:, :2]
+        assert offsets.std(axis=0).max() < 4
+        assert np.abs(offsets).max() < 25
+        assert not len(part.placed(marked(tmp_path, "none", box, None, rng)).extents)

@@ -68,7 +68,7 @@ def test_sightings_of_one_person_join_and_those_of_neighbours_do_not(person):
         sightings(hips, (104, 100, 40, 100, 0), (110, 100, 40, 100, -1)),
         sightings(head, (300, 100, 40, 100, 2), (100, 100, 40, 100, FAINT - 1)),
     ]
-    groups = group(views, seen, (640, 140))
+    groups = group(views, seen, (640, 140), 0.7)
     assert groups.members.tolist() == [[-1, -1, 0], [0, 0, -1], [-1, 1, -1]]
     np.testing.assert_allclose(groups.boxes[1], (102, 95, 40, 90))
 

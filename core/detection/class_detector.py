@@ -165,7 +165,8 @@ class ClassDetector(Record):
         self, pyramid: Pyramid, seen: Sequence[Sightings], search: Search
     ) -> tuple[Groups, np.ndarray]:
         """The sightings grouped by object, and the terms that the fusion weighs."""
-        groups = group(self.views, seen, (pyramid.width, pyramid.height))
+        assert self.fusion is not None
+        groups = group(self.views, seen, (pyramid.width, pyramid.height), self.fusion.sharpness)
         shortest = search.heights[:, 0] / [view.height_share for view in self.views]
         side = math.sqrt(min(pyramid.width * pyramid.height, self.calibrated_pixels))
         return groups, evidence(groups, shortest, float(pyramid.height), side)

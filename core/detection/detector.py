@@ -11,6 +11,7 @@ from ..boxes import Scored, from_xywh, to_xyxy
 from ..errors import ModelError, OptionError
 from ..features.exposure import measure_exposure
 from ..features.pyramid import Pyramid
+from ..features.speckle import despeckled
 from ..images import ChannelOrder, ImageLike, open_image, read_rgb
 from ..model import Model
 from ..roi import Corners, clipped
@@ -26,6 +27,7 @@ class Detector(Model):
     kind: Literal["detector"] = "detector"
     classes: tuple[ClassDetector, ...] = Field(min_length=1)
     auto_exposure: bool = False  # whether it learnt from images whose light was evened out
+    despeckle: bool = False  # and from images whose salt-and-pepper noise was removed
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -79,6 +81,7 @@ class Detector(Model):
         within: Corners | None = None,
     ) -> Pyramid:
         """What the stages read, for a scan from the zoom `finest`."""
+        pixels = despeckled(pixels) if self.despeckle else pixels
         exposure = measure_exposure(pixels) if self.auto_exposure else None
         detail = max(detector.detail for detector in self.classes)
         return Pyramid(pixels, finest / detail, order, exposure, within)

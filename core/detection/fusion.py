@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from ..boxes import clipped_to
 from ..jit import helper, kernel
@@ -13,7 +13,6 @@ from .suppression import shared_area
 from .view import FAINT, Sightings, View
 
 SAME_OBJECT_IOU = 0.3
-_SHARPNESS = 0.7  # a box weighs as its odds to this power
 _FREE_COVER = 0.4  # real neighbours often share this much of a box
 
 # The evidence on an object: these for each view, then the shared ones.
@@ -41,6 +40,7 @@ class Fusion(Record):
     """A logistic regression on the `evidence`."""
 
     weights: Floats
+    sharpness: float = Field(0.7, ge=0, le=10)  # a view's box weighs as its odds to this power
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -56,17 +56,21 @@ class Fusion(Record):
         return (terms * self.weights).sum(axis=1)
 
 
-def group(views: Sequence[View], seen: Sequence[Sightings], size: tuple[int, int]) -> Groups:
+def group(
+    views: Sequence[View], seen: Sequence[Sightings], size: tuple[int, int], sharpness: float
+) -> Groups:
     """Best first, each sighting joins the group that it overlaps most and that lacks its view."""
     pairs = zip(views, seen, strict=True)
     log_odds = np.concatenate([view.calibration.log_odds(found.scores) for view, found in pairs])
     boxes = clipped_to(np.concatenate([found.objects for found in seen]), size)
     ends = np.cumsum([len(found.scores) for found in seen])
-    return _group(boxes, log_odds, ends, np.argsort(-log_odds, kind="stable"))
+    return _group(boxes, log_odds, ends, np.argsort(-log_odds, kind="stable"), sharpness)
 
 
 @kernel
-def _group(boxes: np.ndarray, log_odds: np.ndarray, ends: np.ndarray, order: np.ndarray) -> Groups:
+def _group(
+    boxes: np.ndarray, log_odds: np.ndarray, ends: np.ndarray, order: np.ndarray, sharpness: float
+) -> Groups:
     shape = len(boxes), len(ends)
     members, odds, means = np.full(shape, -1), np.full(shape, FAINT), np.zeros((len(boxes), 4))
     leaders, weights, count = np.empty(len(boxes), np.int64), np.zeros(len(boxes)), 0
@@ -85,7 +89,7 @@ def _group(boxes: np.ndarray, log_odds: np.ndarray, ends: np.ndarray, order: np.
         if joins == count:
             leaders[count], count = i, count + 1
         members[joins, view], odds[joins, view] = i - (ends[view - 1] if view else 0), log_odds[i]
-        weight = np.exp(_SHARPNESS * (log_odds[i] - log_odds[leaders[joins]]))
+        weight = np.exp(sharpness * (log_odds[i] - log_odds[leaders[joins]]))
         weights[joins] += weight
         for side in range(4):
             means[joins, side] += (boxes[i, side] - means[joins, side]) * weight / weights[joins]

@@ -1,5 +1,7 @@
 """The strong stage of the sp-Cov method: boosted trees over the pooled channels."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -15,6 +17,9 @@ from ..records import Floats, Record, require
 from ..scoring.trees import Trees
 from . import refinement
 from .tiles import Step
+
+Votes = Callable[[np.ndarray], np.ndarray]  # a row for each of some windows
+Tally = tuple[np.ndarray, np.ndarray]  # boxes, and a row of votes for each
 
 
 class SpCovScorer(Record):
@@ -47,17 +52,23 @@ class SpCovScorer(Record):
 
     def score_boxes(self, pyramid: Pyramid, boxes: np.ndarray) -> Scored:
         """Each box, refined, and its score."""
-        found = self._look(pyramid, boxes, mirror=False)
+        total = partial(self.trees.predict, rejection_thresholds=self.rejection_thresholds)
+        boxes, sums = self.tally(pyramid, boxes, total)
+        return Scored(boxes, sums[:, 0])
+
+    def tally(self, pyramid: Pyramid, boxes: np.ndarray, votes: Votes) -> Tally:
+        """Each box, refined, and its `votes` averaged over its looks. They add up to its score."""
+        boxes, table = self._look(pyramid, boxes, votes, mirror=False)
         if self.second_look_above is None:
-            return found
-        doubtful = found.scores > self.second_look_above
+            return boxes, table
+        scores = table.sum(axis=1)
+        doubtful = scores > self.second_look_above
         if self.second_look_below is not None:
-            doubtful &= found.scores < self.second_look_below
+            doubtful &= scores < self.second_look_below
         if doubtful.any():
-            second = self._look(pyramid, found.boxes[doubtful], self.symmetric)
-            found.boxes[doubtful] = second.boxes
-            found.scores[doubtful] = (found.scores[doubtful] + second.scores) / 2
-        return found
+            boxes[doubtful], second = self._look(pyramid, boxes[doubtful], votes, self.symmetric)
+            table[doubtful] = (table[doubtful] + second) / 2
+        return boxes, table
 
     def score_grid(
         self, pyramid: Pyramid, zoom: float, first: np.ndarray, end: np.ndarray
@@ -72,12 +83,12 @@ class SpCovScorer(Record):
         starts = np.arange(rows)[:, None] * planes.shape[2] + np.arange(columns)
         return self.trees.predict_at(planes, starts.ravel()).reshape(starts.shape)
 
-    def _look(self, pyramid: Pyramid, boxes: np.ndarray, mirror: bool) -> Scored:
+    def _look(self, pyramid: Pyramid, boxes: np.ndarray, votes: Votes, mirror: bool) -> Tally:
         windows = pooled_windows(pyramid, self.window, self.features, boxes, mirror)
-        scores = self.trees.predict(windows, self.rejection_thresholds)[:, 0].astype(float)
+        table = votes(windows).astype(float)
         if self.refiner is None:
-            return Scored(boxes.copy(), scores)
+            return boxes.copy(), table
         corrections = self.refiner.predict(windows)
         if mirror:
             corrections[:, 0] *= -1
-        return Scored(refinement.corrected(self.window.framed(boxes), corrections), scores)
+        return refinement.corrected(self.window.framed(boxes), corrections), table

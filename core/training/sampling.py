@@ -16,6 +16,7 @@ from ..detection.tiles import Overhang
 from ..evaluation.detection import Truth, match
 from ..features.exposure import measure_exposure
 from ..features.pyramid import Pyramid
+from ..features.speckle import despeckled
 from ..features.window import Window
 from ..images import open_image
 from ..progress import Progress, silent
@@ -127,9 +128,11 @@ class Sampler:
     detail: float = 1  # the strong method's zoom over the cascade's
     overhang: Overhang = (0.25, 0.12)  # a box that leaves the image by more cannot be found
     auto_exposure: bool = False
+    despeckle: bool = False
     shrinking: float = BARELY_TALL  # above 1, most samples make an object barely tall enough
     backgrounds: Sequence[Path] = ()  # if given, the images are tight crops to paste on these
     familiar: bool = False  # the images were learnt from, and stand in for held-back ones
+    spare: Sequence[Source] = ()  # more unseen images, whose mix would mislead a calibration
     _passes: Iterator[int] = field(default_factory=itertools.count, init=False)
 
     @property
@@ -193,7 +196,8 @@ class Sampler:
         with open_image(source.path) as picture:
             scales = [self._scale(objects, picture.size, shrinking, rng) for _ in range(count)]
             scales = scales if source.drawn else [scale / reduction for scale in scales]
-            original, shrink = picture.pixels(1 / max(scales))
+            original, shrink = picture.pixels(1 if self.despeckle else 1 / max(scales))
+        original = despeckled(original) if self.despeckle else original
         points = np.empty((len(objects), 0, 2)) if source.keypoints is None else source.keypoints
         dots = np.pad(points.reshape(-1, 2), ((0, 0), (0, 2)))  # move as boxes of no size do
         for scale in scales:

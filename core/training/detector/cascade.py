@@ -26,20 +26,20 @@ _MINED_WINDOWS = 500
 
 class CascadeRecipe(Record):
     scales_per_octave: int = Field(4, ge=1, le=16)
-    positives: PositiveInt = 8000
-    negatives: PositiveInt = Field(8000, description="in each round")
-    mined_images: PositiveInt = Field(400, description="in each round")
+    positives: PositiveInt = 24_000
+    negatives: PositiveInt = Field(16_000, description="in each round")
+    mined_images: PositiveInt = Field(900, description="in each round")
     negative_iou: float = Field(0.4, gt=0, le=1)
-    gate_trees: int = Field(48, ge=2, le=MAX_GATE_TREES)
-    gate: Boosting = Boosting(depth=2, shrinkage=0.5, tests=1024, revisit=0.3, sample=5000)
+    gate_trees: int = Field(96, ge=2, le=MAX_GATE_TREES)
+    gate: Boosting = Boosting(depth=2, shrinkage=0.4, tests=1024, revisit=0.3, sample=5000)
     gate_lead: float = Field(0.5, ge=0, description="by which a neighbour may lead a window")
-    rounds: tuple[PositiveInt, ...] = Field((32, 96, 192), min_length=1, description="new trees")
-    boosting: Boosting = Boosting(shrinkage=0.2, tests=384, revisit=0.3, sample=5000)
-    gate_loss: float = Field(0.08, ge=0, lt=1, description="share of object windows rejected")
-    rejection_loss: float = Field(0.08, ge=0, lt=1, description="the same, for each later tree")
+    rounds: tuple[PositiveInt, ...] = Field((64, 160, 320), min_length=1, description="new trees")
+    boosting: Boosting = Boosting(depth=5, shrinkage=0.2, tests=384, revisit=0.3, smoothing=3e-4)
+    gate_loss: float = Field(0.1, ge=0, lt=1, description="share of object windows rejected")
+    rejection_loss: float = Field(0.1, ge=0, lt=1, description="the same, for each later tree")
     size_prior: float | None = Field(None, ge=0, description="by default chosen from the boxes")
     merge_softness: PositiveFloat = Field(4.0, description="more lets agreement count for more")
-    refiner_examples: PositiveInt = 12_000
+    refiner_examples: PositiveInt = 24_000
     refiner_trees: PositiveInt = 128
     refiner: Boosting = Boosting(depth=5, shrinkage=0.15, tests=384, sample=5000)
 

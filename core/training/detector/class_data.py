@@ -12,10 +12,12 @@ import numpy as np
 from ...datasets.dataset import Dataset, Scene
 from ...errors import DataError
 from ...progress import Progress, silent
+from ...threads import thread_map
 from ..empty_scenes import draw_empty_scenes
 from ..sampling import BARELY_TALL, Sampler, Source
-from .geometry import choose_geometry, is_cropped
-from .layout import choose_views, shape_source
+from .geometry import choose_detail, choose_geometry, is_cropped, least_height
+from .layout import choose_views, part_view, shape_source
+from .parts import discover_part
 from .poses import part_source
 from .recipe import DetectorRecipe, ViewRecipe
 
@@ -48,7 +50,10 @@ class ClassData:
             (recipe.views, recipe.part, recipe.min_height, recipe.box_height, recipe.aspect)
         ):
             boxes = np.concatenate([scene.objects(self.class_id) for scene in self.dataset.scenes])
-            recipe = recipe.replace(views=choose_views(boxes))
+            views = choose_views(boxes)
+            if self.with_part:
+                views |= part_view(list(self.with_part.values()), least_height(boxes))
+            recipe = recipe.replace(views=views)
         return recipe.view_recipes()
 
     @cached_property
@@ -88,6 +93,18 @@ class ClassData:
         return learnt, held
 
     @cached_property
+    def with_part(self) -> dict[Path, Source]:
+        """Each image with the boxes of the class's distinctive part, if it has one."""
+        empty = [Source.of(scene, self.class_id) for scene in self.absent] + self.drawn[0]
+        learnt = [Source.of(scene, self.class_id) for scene in self.split[0]]
+        self.progress(task := f"{self.label}: Looking for a distinctive part", 0, 1)
+        part = discover_part(learnt, empty, np.random.default_rng(self.recipe.seed))
+        sources = [Source.of(scene, self.class_id) for scene in self.dataset.scenes]
+        placed = thread_map(part.placed, sources) if part else []
+        self.progress(task, 1, 1)
+        return {source.path: source for source in placed}
+
+    @cached_property
     def backgrounds(self) -> list[Path]:
         """What to paste tight crops on, if the images are such."""
         if not is_cropped(self.dataset, self.class_id):
@@ -99,10 +116,12 @@ class ClassData:
     def samplers(self, number: int, name: str, recipe: ViewRecipe) -> Samplers | None:
         """For one view, unless too few objects show it."""
         steps = dict(enumerate(recipe.one_image_in))
-        learnt, held = (
-            [self._source(s, recipe) for k, s in enumerate(side) if k % steps.get(s.source, 1) == 0]
-            for side in self.split
-        )
+        sides: list[list[Source]] = [[], [], []]
+        learnt, held, spare = sides
+        for side, scenes in enumerate(self.split):
+            for k, scene in enumerate(scenes):
+                left_out = k % steps.get(scene.source, 1)
+                sides[2 if left_out else side].append(self._source(scene, recipe))
         if not _shows_objects(learnt):
             return None
         window, min_height = choose_geometry(learnt + held, recipe, bool(self.backgrounds))
@@ -114,15 +133,16 @@ class ClassData:
             recipe.augmentation,
             (self.recipe.seed, number, 0),
             lambda task, done, total: self.progress(f"{title}: {task}", done, total),
-            max(recipe.scorer.zoom, 1) if recipe.scorer else 1,
+            choose_detail(window, recipe),
             recipe.overhang,
             self.recipe.auto_exposure,
+            bool(self.recipe.despeckle),
             BARELY_TALL if self.recipe.min_height else _AS_THEY_COME,
             self.backgrounds,
         )
         unseen = replace(sampler, sources=held + self.drawn[1], seed=(self.recipe.seed, number, 1))
         if self.recipe.held_back and _shows_objects(held):
-            return sampler, unseen
+            return sampler, replace(unseen, spare=[s for s in spare if len(s.extents)])
         if self.scratch is None:
             return None
         return sampler, replace(
@@ -142,9 +162,11 @@ class ClassData:
         return replace(samplers[1], window=window, shrinking=_AS_THEY_COME, detail=math.inf)
 
     def _source(self, scene: Scene, recipe: ViewRecipe) -> Source:
+        source = Source.of(scene, self.class_id)
+        if recipe.part == "distinctive":
+            return self.with_part.get(scene.path, source.only(np.zeros(len(source.extents), bool)))
         if recipe.part:
             return part_source(scene, self.class_id, recipe.part)
-        source = Source.of(scene, self.class_id)
         return shape_source(source, recipe.shapes) if recipe.shapes else source
 
 

@@ -13,6 +13,7 @@ from .recipe import ViewRecipe
 
 _BOX_AREAS = (20 * 20, 32 * 32)  # of the object in the window: small objects get the least
 _MOST_ENLARGED = 2
+_SCORED_AREA, _ZOOMS = 40 * 40, (1.25, 2)  # of the object in the strong method's window
 
 
 def choose_geometry(
@@ -28,6 +29,14 @@ def choose_geometry(
     usual = 0 if cropped else 0.15 * box_height * math.sqrt(aspect)
     context = usual if recipe.context is None else recipe.context
     return Window.around(box_height, aspect, context), min_height
+
+
+def choose_detail(window: Window, recipe: ViewRecipe) -> float:
+    """How many times finer than the cascade the strong method looks."""
+    if recipe.scorer is None:
+        return 1
+    usual = np.clip(math.sqrt(_SCORED_AREA / window.box_width / window.box_height), *_ZOOMS)
+    return max(recipe.scorer.zoom or float(usual), 1)
 
 
 def least_height(boxes: np.ndarray) -> float:

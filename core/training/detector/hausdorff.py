@@ -74,8 +74,8 @@ class HausdorffRecipe(Record):
         if self.pauc is None:
             return view
 
-        def votes(pyramid: Pyramid, boxes: np.ndarray) -> np.ndarray:
-            return scorer.score_boxes(pyramid, boxes).scores[:, None]
+        def votes(pyramid: Pyramid, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return boxes, scorer.score_boxes(pyramid, boxes).scores[:, None]
 
         cascade, svm = pauc_weights(view, candidates, votes, held_back, images, self.pauc)
         return view.replace(cascade_weight=min(cascade / svm, 1e3)) if svm > 0 else view

@@ -1,5 +1,6 @@
 """Choosing a class's views from its boxes: one for each shape, and one for very small objects."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ _COVERED = 0.9  # the share of the boxes that the views must reach
 _FEWEST_BOXES = 15  # that earn a view
 _MOST_ENLARGED = 1.5  # before the smallest objects get a view of their own
 _SMALL_BOX, _SMALL_CONTEXT, _SMALLEST = 10, 8, 5  # in pixels
+_PART_BOX, _PART_CONTEXT = 20, 4
 
 
 def choose_views(boxes: np.ndarray) -> dict[str, dict[str, Any]]:
@@ -29,6 +31,16 @@ def choose_views(boxes: np.ndarray) -> dict[str, dict[str, Any]]:
         return own
     larger = {"min_height": round(height / 1.25)}
     return {name: view | larger for name, view in _by_shape(boxes[~small]).items()} | own
+
+
+def part_view(sources: Sequence[Source], least_object: float) -> dict[str, dict[str, Any]]:
+    """For sources whose boxes are those of a distinctive part."""
+    heights = np.concatenate([source.truth.objects[:, 3] for source in sources])
+    least = max(float(np.quantile(heights, 0.05)), _PART_BOX)
+    sizes = {"box_height": _PART_BOX, "context": _PART_CONTEXT, "min_height": least}
+    # It is learnt from the objects that face the camera, so the others are made by turning those.
+    how = {"augmentation": {"rotation": 16, "stretch": 0.12}, "cascade": {"size_prior": 1}}
+    return {"part": {"part": "distinctive", "height_share": least / least_object} | sizes | how}
 
 
 def _by_shape(boxes: np.ndarray) -> dict[str, dict[str, Any]]:

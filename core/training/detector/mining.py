@@ -13,7 +13,7 @@ from ...features.pyramid import Pyramid
 from ...scoring.trees import Trees
 from ..boosting import Booster, Boosting
 from ..examples import Examples
-from ..sampling import BARELY_TALL, MAX_SAMPLES_OF_AN_IMAGE, Sample, Sampler
+from ..sampling import MAX_SAMPLES_OF_AN_IMAGE, Sample, Sampler
 
 Describe = Callable[[Pyramid, np.ndarray], np.ndarray]  # the windows around some boxes
 Candidates = Callable[[Sample], Scored]  # what the stages before find, best first
@@ -132,7 +132,7 @@ class Miner(NamedTuple):
         # Scaling makes some objects too short, so more samples are offered than should be needed.
         wanted = math.ceil(1.5 * count / _CHOICES / self.sampler.object_count)
         passes = min(wanted, MAX_SAMPLES_OF_AN_IMAGE)
-        seen = self.sampler.visit(task, sources, passes * len(sources), work, BARELY_TALL)
+        seen = self.sampler.visit(task, sources, passes * len(sources), work)
         for windows, targets in seen:
             examples.add(windows[: goal - len(examples)], targets)
             if len(examples) >= goal:

@@ -43,22 +43,26 @@ _FOR_FEW_IMAGES = {
         "occluded": 0.15,
     },
     "cascade": {
+        "positives": 8000,
         "negatives": 4000,
+        "gate_trees": 48,
         "mined_images": 160,
         "rounds": (32, 64),
-        "boosting": {"depth": 2, "tests": 256},
-        "gate": {"tests": 512},
+        "boosting": {"depth": 2, "tests": 256, "smoothing": 1e-3},
+        "gate": {"tests": 512, "shrinkage": 0.5},
         "gate_loss": 0.005,
         "rejection_loss": 0.005,
         "refiner_trees": 80,
     },
     "scorer": {
         "zoom": 1.25,
+        "features": {"patches": (4, 8), "lbp": False},
+        "positives": 8000,
         "negatives": 2500,
         "mined_images": 160,
         "exhaustive_images": 4,
         "rounds": (96, 128, 192),
-        "boosting": {"depth": 2, "tests": 128, "revisit": 0},
+        "boosting": {"depth": 2, "tests": 128, "revisit": 0, "smoothing": 1e-3},
         "refiner_trees": 80,
         "pauc": None,
     },
@@ -68,7 +72,9 @@ _FOR_FEW_IMAGES = {
 class ViewRecipe(Record):
     """Sizes that are left out are chosen from the boxes."""
 
-    part: Part | None = Field(None, description="of a person; by default the boxes as they are")
+    part: Part | Literal["distinctive"] | None = Field(
+        None, description="of a person, or one that is discovered; by default the boxes as they are"
+    )
     shapes: tuple[NonNegativeFloat, PositiveFloat] | None = Field(
         None, description="learn only the boxes whose width over height is between these"
     )
@@ -93,7 +99,7 @@ class ViewRecipe(Record):
     )
     prior: float = Field(0.0, description="log-odds added to an object that this view saw best")
     augmentation: Augmentation = Augmentation(
-        stretch=0.08, rotation=5, light=0.25, grey=0.05, cropped=0.15
+        stretch=0.1, rotation=5, light=0.25, grey=0.05, cropped=0.15, degraded=0.05
     )
     cascade: CascadeRecipe = CascadeRecipe()
     scorer: ScorerRecipe | None = SpCovRecipe()
@@ -115,6 +121,7 @@ class DetectorRecipe(ViewRecipe):
     held_back: float = Field(0.1, ge=0, le=0.5, description="share of the images")
     empty_scenes: NonNegativeInt = Field(250, description="those that the data lacks are drawn")
     auto_exposure: bool = Field(False, description="even out dim light and colour casts")
+    despeckle: bool | None = Field(None, description="by default if the images are speckled")
     views: dict[str, dict[str, Any]] = Field({}, description="by default chosen from the boxes")
     fusion_samples: PositiveInt = Field(400, description="of held-back images")
 

@@ -1,5 +1,6 @@
 """Training the sp-Cov stage: boosted trees, rounds of hard negatives, and pAUC weights."""
 
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -10,7 +11,6 @@ from ...detection.spcov_scorer import SpCovScorer
 from ...detection.view import View
 from ...features.crops import pooled_windows
 from ...features.pooled import PooledFeatures
-from ...features.pyramid import Pyramid
 from ...features.window import Window
 from ...records import Record, SwitchedOff
 from ...scoring.trees import Trees
@@ -18,25 +18,32 @@ from ..boosting import Booster, Boosting
 from ..examples import Examples
 from ..sampling import Sample, Sampler
 from .mining import Candidates, Miner, Quotas
+from .statistics import most_read
 from .weighting import PaucRecipe, pauc_weights
 
 _MINED_CANDIDATES = 2.5  # are scored for each one that is kept
+_PILOT = 4  # times fewer examples choose the correlations
 
 
 class SpCovRecipe(Record):
     method: Literal["sp-cov"] = "sp-cov"
-    zoom: float = Field(1.5, ge=0.5, le=4, description="the window's size over the cascade's")
-    features: PooledFeatures = PooledFeatures(patches=(4, 8), lbp=False)
+    zoom: float | None = Field(
+        None, ge=0.5, le=4, description="the window's size over the cascade's; small ones get most"
+    )
+    features: PooledFeatures = PooledFeatures()
+    most_correlations: int = Field(
+        14, ge=0, le=35, description="chosen unless `features` lists them"
+    )
     channels: tuple[NonNegativeInt, ...] | None = Field(None, description="use only these")
-    positives: PositiveInt = 8000
-    negatives: PositiveInt = Field(6000, description="in each round")
-    mined_images: PositiveInt = Field(400, description="in each round")
+    positives: PositiveInt = 24_000
+    negatives: PositiveInt = Field(10_000, description="in each round")
+    mined_images: PositiveInt = Field(900, description="in each round")
     exhaustive_images: NonNegativeInt = Field(8, description="mined without the cascade")
     negative_iou: float = Field(0.4, gt=0, le=1)
-    rounds: tuple[PositiveInt, ...] = Field((128, 192, 384), min_length=1, description="new trees")
-    boosting: Boosting = Boosting(tests=384, revisit=0.4, sample=5000)
+    rounds: tuple[PositiveInt, ...] = Field((192, 384, 640), min_length=1, description="new trees")
+    boosting: Boosting = Boosting(depth=5, tests=384, revisit=0.4, smoothing=3e-4)
     rejection_loss: float = Field(0.005, ge=0, lt=1, description="share of objects that exit early")
-    refiner_examples: PositiveInt = 10_000
+    refiner_examples: PositiveInt = 20_000
     refiner_trees: NonNegativeInt = 200
     refiner: Boosting = Boosting(depth=5, tests=384)
     second_look_above: Annotated[float | None, SwitchedOff] = Field(
@@ -50,16 +57,28 @@ class SpCovRecipe(Record):
         self, view: View, candidates: Candidates, sampler: Sampler, held_back: Sampler, images: int
     ) -> View:
         """`view` with this scorer. `images` held-back samples choose the pAUC weights."""
-        scorer = _train_scorer(candidates, sampler, self)
-        if self.pauc:
-            view = view.replace(scorer=scorer)
-            scorer, weight = _weighed(view, scorer, candidates, held_back, images, self.pauc)
-            view = view.replace(cascade_weight=weight)
-        return view.replace(scorer=_with_early_exit(scorer, held_back, self.rejection_loss))
+        recipe = self.replace(features=_chosen_features(candidates, sampler.fork(0), self))
+        view = view.replace(scorer=_train_scorer(candidates, sampler, recipe))
+        return weighed(view, candidates, held_back, images, self.pauc, self.rejection_loss)
+
+
+def _chosen_features(
+    candidates: Candidates, sampler: Sampler, recipe: SpCovRecipe
+) -> PooledFeatures:
+    features = recipe.features
+    if features.correlations is not None or not features.patches or recipe.channels is not None:
+        return features
+    sizes = {name: getattr(recipe, name) // _PILOT + 1 for name in ("positives", "negatives")}
+    small = recipe.replace(
+        **sizes, mined_images=recipe.mined_images // _PILOT + 1, rounds=recipe.rounds[:1]
+    )
+    window = sampler.window.zoomed(recipe.zoom or sampler.detail)
+    pilot = _train_trees(candidates, _miner(sampler, window, features), window, small)
+    return most_read(features, pilot, recipe.most_correlations)
 
 
 def _train_scorer(candidates: Candidates, sampler: Sampler, recipe: SpCovRecipe) -> SpCovScorer:
-    window = sampler.window.zoomed(recipe.zoom)
+    window = sampler.window.zoomed(recipe.zoom or sampler.detail)
     miner = _miner(sampler, window, recipe.features)
     scorer = SpCovScorer(
         window=window,
@@ -77,35 +96,34 @@ def _train_scorer(candidates: Candidates, sampler: Sampler, recipe: SpCovRecipe)
     )
 
 
-def _with_early_exit(scorer: SpCovScorer, held_back: Sampler, loss: float) -> SpCovScorer:
-    miner = _miner(held_back, scorer.window, scorer.features)
-    running = np.cumsum(
-        scorer.trees.votes(miner.some_objects(scorer.trees.window, _closely)), axis=1
-    )
-    # A window that is still likelier an object than not goes on, however few were held back.
-    thresholds = np.minimum(np.quantile(running, loss, axis=0), -1)
-    return scorer.replace(rejection_thresholds=thresholds.astype(np.float32))
-
-
-def _weighed(
+def weighed(
     view: View,
-    scorer: SpCovScorer,
     candidates: Candidates,
     held_back: Sampler,
     images: int,
-    recipe: PaucRecipe,
-) -> tuple[SpCovScorer, float]:
-    """The scorer with pAUC weights in its leaves, and the cascade's weight."""
-    groups = np.arange(len(scorer.trees)) // recipe.trees_per_weight
-    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    pauc: PaucRecipe | None,
+    rejection_loss: float,
+) -> View:
+    """With pAUC weights in the scorer's leaves and on the cascade, and early exits to suit them."""
+    scorer = view.scorer
+    assert isinstance(scorer, SpCovScorer)
+    trees = scorer.trees
+    if pauc:
+        groups = np.arange(len(trees)) // pauc.trees_per_weight
+        starts = np.flatnonzero(np.diff(groups, prepend=-1))
 
-    def votes(pyramid: Pyramid, boxes: np.ndarray) -> np.ndarray:
-        windows = pooled_windows(pyramid, scorer.window, scorer.features, boxes)
-        return np.add.reduceat(scorer.trees.votes(windows), starts, axis=1)
+        def votes(windows: np.ndarray) -> np.ndarray:
+            return np.add.reduceat(scorer.trees.votes(windows), starts, axis=1)
 
-    weights = pauc_weights(view, candidates, votes, held_back, images, recipe).astype(np.float32)
-    trees = scorer.trees.replace(leaves=scorer.trees.leaves * weights[1:][groups, None, None])
-    return scorer.replace(trees=trees), float(weights[0])
+        tally = partial(scorer.tally, votes=votes)
+        weights = pauc_weights(view, candidates, tally, held_back, images, pauc).astype(np.float32)
+        trees = trees.replace(leaves=trees.leaves * weights[1:][groups, None, None])
+        view = view.replace(cascade_weight=float(weights[0]))
+    objects = _miner(held_back, scorer.window, scorer.features).some_objects(trees.window, _closely)
+    running = np.cumsum(trees.votes(objects), axis=1)
+    # A window that is still likelier an object than not goes on, however few were held back.
+    least = np.minimum(np.quantile(running, rejection_loss, axis=0), -1).astype(np.float32)
+    return view.replace(scorer=scorer.replace(trees=trees, rejection_thresholds=least))
 
 
 def _train_trees(

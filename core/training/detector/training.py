@@ -16,8 +16,11 @@ from ...detection.view import View
 from ...errors import DataError
 from ...evaluation.detection import Protocol, Truth, average_precision, miss_rate_curve
 from ...evaluation.running import detect_scenes
+from ...features.speckle import speckled_share
+from ...images import read_rgb
 from ...progress import Progress, silent
 from ...scoring.calibration import Calibration
+from ...threads import thread_map
 from ..sampling import MAX_SCANNED_PIXELS
 from .class_data import ClassData
 from .fusion import best_view_wins, fit_fusion
@@ -25,13 +28,16 @@ from .recipe import DetectorRecipe
 from .views import train_view
 
 _MEASURED_IMAGES = 400
+_SPECKLE_IMAGES, _SPECKLED = 30, 0.005  # few clean photos reach that share of their pixels
 
 
 def train_detector(
     dataset: Dataset, recipe: DetectorRecipe, name: str, progress: Progress = silent
 ) -> Detector:
     """A class detector for each class that has enough boxes. Notes go to `dataset.skipped`."""
-    dataset = usable_scenes(dataset, progress)
+    dataset, asked = usable_scenes(dataset, progress), recipe.model_dump(mode="json")
+    if recipe.despeckle is None:
+        recipe = recipe.replace(despeckle=_is_speckled(dataset))
     classes, quality = [], {}
     fewest = 2 if recipe.held_back else 1  # images that show a class
     for class_id, label in enumerate(dataset.labels):
@@ -45,17 +51,24 @@ def train_detector(
             dataset.skipped.append(f"the class '{label}': only one image shows it")
     if not classes:
         raise DataError(f"no class has usable boxes in {fewest} or more images")
+    provenance = {"recipe": asked, "images": len(dataset.scenes), "held_back": quality}
+    return _detector(name, classes, recipe).replace(provenance=provenance)
+
+
+def _detector(name: str, classes: Sequence[ClassDetector], recipe: DetectorRecipe) -> Detector:
     return Detector(
         name=name,
         description=recipe.description,
-        provenance={
-            "recipe": recipe.model_dump(mode="json"),
-            "images": len(dataset.scenes),
-            "held_back": quality,
-        },
         classes=tuple(classes),
         auto_exposure=recipe.auto_exposure,
+        despeckle=bool(recipe.despeckle),
     )
+
+
+def _is_speckled(dataset: Dataset) -> bool:
+    some = dataset.scenes[:: len(dataset.scenes) // _SPECKLE_IMAGES + 1]
+    shares = thread_map(lambda scene: speckled_share(read_rgb(scene.path)), some)
+    return bool(np.median(shares) > _SPECKLED)
 
 
 def train_class(data: ClassData) -> ClassDetector:
@@ -79,7 +92,7 @@ def fused(views: Sequence[View], data: ClassData) -> ClassDetector:
         min_height=recipe.min_height or min(view.min_height / view.height_share for view in views),
         scales_per_octave=recipe.cascade.scales_per_octave,
         views=tuple(views),
-        fusion=best_view_wins(len(views)) if several else None,
+        fusion=best_view_wins([data.views[view.name] for view in views]) if several else None,
         calibration=Calibration() if several else first.calibration,
         calibrated_pixels=max(sampled, usual),
     )
@@ -96,9 +109,7 @@ def _measure(learnt: ClassDetector, data: ClassData) -> dict[str, Any]:
     truths = [Truth.of(scene, data.class_id) for scene in scenes]
     if not any(len(truth.objects) for truth in truths):
         return {}
-    detector = Detector(
-        name=learnt.label, classes=(learnt,), auto_exposure=data.recipe.auto_exposure
-    )
+    detector = _detector(learnt.label, [learnt], data.recipe)
     (found,) = detect_scenes(detector, scenes, data.progress).values()
     curve = miss_rate_curve(truths, found, Protocol())
     return {
