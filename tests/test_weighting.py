@@ -37,21 +37,22 @@ def test_weights_that_hold_on_one_half_alone_are_not_taken():
     np.testing.assert_array_equal(best_weights(halves, present, PaucRecipe()), present)
 
 
-def test_training_puts_the_solvers_weights_into_the_model(shapes, monkeypatch):
+def test_training_reaches_the_solver_and_puts_its_weights_into_the_model(shapes, monkeypatch):
     def trained(pauc):
-        recipe = merged(QUICK, {"scorer": {"pauc": pauc, "rounds": [3], "refiner_trees": 0}})
-        recipe |= {"min_height": 30, "shortlist_overlap": 1, "nms_threshold": 0.9}
+        weak = {"gate_trees": 2, "rounds": [1], "refiner_trees": 1}  # leaves false alarms to rank
+        scorer = {"pauc": pauc, "rounds": [6], "refiner_trees": 0, "boosting": {"depth": 1}}
+        recipe = merged(QUICK, {"cascade": weak, "scorer": scorer, "likely_score": 100})
         return [each.views[0] for each in passerby.train(shapes, recipe=recipe).classes]
 
     def recorded(halves, present, recipe):
-        fits.append((halves, best_weights(halves, present, recipe)))
-        return fits[-1][1]
+        fits.append(best_weights(halves, present, recipe))
+        return fits[-1]
 
     fits, equal = [], trained(None)
     monkeypatch.setattr(weighting, "best_weights", recorded)
-    weighted = trained({"samples": 120, "judged_up_to": 0.5})
-    assert any((weights[1:] != 1).all() for _, weights in fits)
-    for before, after, (_, weights) in zip(equal, weighted, fits, strict=True):
+    weighted = trained({"samples": 100})
+    assert any((weights[1:] != 1).all() for weights in fits)
+    for before, after, weights in zip(equal, weighted, fits, strict=True):
         expected = before.scorer.trees.leaves * weights[1:, None, None]
         np.testing.assert_allclose(after.scorer.trees.leaves, expected, rtol=1e-5)
         assert after.cascade_weight == pytest.approx(weights[0])
