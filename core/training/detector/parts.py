@@ -29,6 +29,7 @@ _SIDES = 0.2 * 2 ** (np.arange(7) / 3)  # of a patch, over its object's
 _COMPONENTS = 192
 _FEWEST_OBJECTS, _MOST_OBJECTS, _MOST_EMPTY = 40, 160, 50
 _LEAST_SIDE = 80  # in pixels, of the usual object
+_RIGID = 0.3  # the usual cosine of a whole box with the mean one; an animal's is half of this
 _SEEDS = 512
 # The clusters that each round keeps, and the share of the objects that are their members.
 _ROUNDS = (256, 0.06), (128, 0.1), (64, 0.2), (32, 0.3), (16, 0.4), (16, 0.5), (8, 0.6), (1, 0.6)
@@ -73,7 +74,7 @@ class DistinctivePart(NamedTuple):
 def discover_part(
     sources: Sequence[Source], empty: Sequence[Source], rng: np.random.Generator
 ) -> DistinctivePart | None:
-    """None unless the objects are many and large, and a part is steadier than their whole boxes."""
+    """None unless the objects are many, large and unlike each other, and share a part."""
     sources = [source for source in sources if len(source.extents)]
     boxes = np.concatenate([source.extents for source in sources])
     large = np.median(boxes[:, 2:].prod(axis=1)) >= _LEAST_SIDE**2
@@ -85,12 +86,24 @@ def discover_part(
     seen = [patches for (patches,) in thread_map(_within_objects, some)]
     seen += thread_map(_anywhere, empty[:_MOST_EMPTY])
     whitener = Whitener.of(np.vstack([patches.vectors[::8] for patches in seen]))
+    wholes = whitener(np.vstack(thread_map(_whole, some)))
+    if np.median(wholes[::2] @ _unit(wholes[1::2].mean(axis=0))) > _RIGID:
+        return None
+
     vectors = thread_map(whitener, [patches.vectors for patches in seen])
     objects, backgrounds = vectors[: len(some)], vectors[len(some) :]
+    seeds = [
+        objects[k][_any_patch(seen[k], rng)] for k in rng.choice(range(1, len(some), 2), _SEEDS)
+    ]
+    template, lead = _best_cluster(np.array(seeds), objects, backgrounds)
+    least = np.quantile([(vectors @ template).max() for vectors in backgrounds], 0.95)
+    return DistinctivePart(whitener, template, float(least)) if lead >= _LEAST_LEAD else None
 
-    templates = np.array(
-        [objects[k][_any_patch(seen[k], rng)] for k in rng.choice(range(1, len(some), 2), _SEEDS)]
-    )
+
+def _best_cluster(
+    templates: np.ndarray, objects: Sequence[np.ndarray], backgrounds: Sequence[np.ndarray]
+) -> tuple[np.ndarray, float]:
+    """Its template, and by how much its members match that better than empty scenes do."""
     for number, (kept, share) in enumerate(_ROUNDS):
         cosines, matches = _best_matches(templates, objects[number % 2 :: 2])
         members = np.argsort(-cosines, axis=0)[: math.ceil(share * len(cosines)) + 1]
@@ -99,13 +112,7 @@ def discover_part(
         leads = alike - rivals[-math.ceil(share * len(rivals)) :].mean(axis=0)
         best = np.argsort(-leads)[:kept]
         templates = _unit(matches[members[:, best], best].mean(axis=0))
-
-    wholes = whitener(np.vstack(thread_map(_whole, some)))
-    cosines = np.sort(wholes[::2] @ _unit(wholes[1::2].mean(axis=0)))
-    if leads.max() < _LEAST_LEAD or alike[best[0]] < cosines[-len(members) :].mean():
-        return None
-    least = np.quantile(_best_matches(templates, backgrounds)[0], 0.95)
-    return DistinctivePart(whitener, templates[0], float(least))
+    return templates[0], float(leads.max())
 
 
 def _best_matches(
