@@ -1,4 +1,4 @@
-"""SST against COV on DaimlerChrysler, as the DET curves of the tensor paper's Fig. 2.9."""
+"""The tensor paper's Fig. 2.9 on DaimlerChrysler, with COV, which that figure leaves out."""
 
 from functools import cache
 from pathlib import Path
@@ -15,39 +15,30 @@ from passerby.datasets.patches import Patches, load_patches
 from passerby.evaluation.detection import Curve
 from passerby.evaluation.plots import draw_curves, save
 from passerby.evaluation.reports import Classified
-from passerby.training.classifier.training import ClassifierRecipe, fit_classifier
+from passerby.training.classifier.recipe import ClassifierRecipe
+from passerby.training.classifier.training import fit_classifier
 
 LABELS = "non-ped_examples", "ped_examples"
 SIZE = 18, 36
 
-
-def tensor(kind: str, level: int = 1, metric: str = "euclidean", **priors: bool) -> dict[str, Any]:
-    """Level 1 is the paper's eight patches, and level 2 has 32."""
-    shape = {"features": "gradient", "grid": (2, 4), "levels": (level,)}
-    return {"kind": kind, "metric": metric, **shape, **priors}
-
-
-PANELS = {
-    "Pyramid level": {
-        "SST": tensor("sst"),
-        "SST, level 2": tensor("sst", 2),
-        "COV": tensor("cov"),
-        "COV, level 2": tensor("cov", 2),
-    },
-    "Priors": {
-        "SST": tensor("sst"),
-        "SST, layout": tensor("sst", layout=True),
-        "SST, layout and appearance": tensor("sst", layout=True, appearance=True),
-        "SST, Riemannian": tensor("sst", metric="riemannian"),
-        "SST, Riemannian, both": tensor("sst", metric="riemannian", layout=True, appearance=True),
-    },
-    "Metric": {
-        "SST": tensor("sst"),
-        "SST, Riemannian": tensor("sst", metric="riemannian"),
-        "COV": tensor("cov"),
-        "COV, Riemannian": tensor("cov", metric="riemannian"),
-    },
+# The paper's eight patches, normalised by Eq. 3.2.
+SST = {"kind": "sst", "features": "gradient", "grid": (2, 4), "levels": (1,), "metric": "euclidean"}
+PRIORS = SST | {"layout": True, "appearance": True}
+TENSORS: dict[str, dict[str, Any]] = {
+    "SST, not normalised": SST | {"normalise": "none"},
+    "SST": SST,
+    "SST, 32 patches": SST | {"levels": (2,)},
+    "SST, priors": PRIORS,
+    "SST, priors, Riemannian": PRIORS | {"metric": "riemannian"},
+    "SST, priors, for each map": PRIORS | {"per_map": True, "normalise": "patch"},
+    "COV, priors": PRIORS | {"kind": "cov", "normalise": "image"},
 }
+PANELS = {
+    "(a) Pyramid level": ("SST", "SST, 32 patches"),
+    "(b) Normalisation and priors": ("SST, not normalised", "SST", "SST, priors"),
+    "(c) Distance, and COV beside it": tuple(TENSORS)[3:],
+}
+LEARNER = {"learner": "forest", "forest": {"steps": 255}}
 
 
 def read_sets(folder: Path, *names: str) -> Patches:
@@ -59,11 +50,10 @@ def read_sets(folder: Path, *names: str) -> Patches:
 def main(folder: Path) -> None:
     """FOLDER holds the training sets 1, 2 and 3, and the test sets T1 and T2."""
     learnt, test = read_sets(folder, "1", "2", "3"), read_sets(folder, "T1", "T2")
-    variants = {name: how for panel in PANELS.values() for name, how in panel.items()}
 
     @cache
     def curve(name: str) -> Curve:
-        recipe = ClassifierRecipe.parse({"tensors": [variants[name]], "learner": "forest"})
+        recipe = ClassifierRecipe.parse({"tensors": [TENSORS[name]], **LEARNER})
         # A DET curve does not depend on the calibration, so nothing is held back for it.
         classifier = fit_classifier(learnt, learnt.take(np.arange(8)), LABELS, recipe, name)
         scores = in_batches(classifier.method.scores, test.pixels)
@@ -71,7 +61,7 @@ def main(folder: Path) -> None:
 
     print_table(
         ("Missed, %", "at 1% false positives", "at 10%"),
-        ((name, *100 * curve(name).miss_rate_at(np.array([0.01, 0.1]))) for name in variants),
+        ((name, *100 * curve(name).miss_rate_at(np.array([0.01, 0.1]))) for name in TENSORS),
     )
     figure = Figure((12, 3.8), layout="constrained")
     for axes, (title, panel) in zip(figure.subplots(1, 3), PANELS.items(), strict=True):

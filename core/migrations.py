@@ -39,11 +39,16 @@ def _class_detector(view: Fields) -> Fields:
 
 
 def _from_2(model: Fields) -> Fields:
-    """A forest's leaf named a class. Now it names a ballot, which gives that class everything."""
+    """A forest's leaf named a class. Now it names a ballot, which gives that class everything.
+
+    SST was not normalised.
+    """
     if model["kind"] == "detector":
         scorers = [view["scorer"] for each in model["classes"] for view in each["views"]]
         forests = [scorer["forest"] for scorer in scorers if scorer and "forest" in scorer]
     else:
+        for tensor in model["method"].get("tensors", ()):
+            tensor["normalise"] = "none"
         scorer = model["method"].get("scorer", {})
         forests = [scorer] if scorer.get("kind") == "forest" else []
     for forest in forests:

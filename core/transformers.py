@@ -13,7 +13,7 @@ from .errors import OptionError
 from .features import spd
 from .features.maps import FeatureSet
 from .features.projection import fit_pca
-from .features.tensors import Tensor, describe
+from .features.tensors import Normalisation, Tensor, describe
 from .images import ImageLike
 
 _FLOATS = (np.float64, np.float32)
@@ -47,13 +47,19 @@ class TensorDescriptor(_OfStacks):
         bins: int = 8,
         layout: bool = False,
         appearance: bool = False,
+        normalise: Normalisation | None = None,
+        compare: str = "cov",
+        per_map: bool = False,
+        reach: int | None = None,
     ) -> None:
         self.kind, self.features, self.size = kind, features, size
         self.levels, self.grid, self.metric, self.bins = levels, grid, metric, bins
         self.layout, self.appearance = layout, appearance
+        self.normalise, self.compare, self.per_map, self.reach = normalise, compare, per_map, reach
 
     def fit(self, X: Iterable[ImageLike], y: Any = None) -> Self:
-        tensor = Tensor.parse({k: v for k, v in self.get_params().items() if k != "size"})
+        given = {k: v for k, v in self.get_params().items() if k != "size" and v is not None}
+        tensor = Tensor.parse(given)
         if not tensor.fits(self.size):
             raise OptionError(f"the finest level has more regions than {self.size} has pixels")
         self.tensor_ = tensor.fitted(self._patches(X))

@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 
 import passerby
+from benchmarks import patches
+from benchmarks.common import labelled
+from passerby.classification.patches import in_batches, read_patch
 from passerby.datasets import read_dataset
 from passerby.detection.options import DEFAULT_MIN_CONFIDENCE
 from passerby.evaluation.detection import calibration_error
@@ -27,6 +30,18 @@ def curve_of(name, folder, min_height):
 )
 def test_large_people(name, most, data):
     assert curve_of(name, data / "people" / "test-inria", 90)[0].log_average_miss_rate <= most
+
+
+def test_sst_alone_tells_people_from_background(data):
+    model, images = passerby.load("person-patch-sst"), labelled("test-inria")
+    people = [crop for rgb, truth in images for crop in patches.crops(rgb, truth.objects)]
+    for label, crops, least in (
+        ("person", people, 0.98),
+        ("background", patches.background(images), 0.97),
+    ):
+        stack = np.stack([read_patch(crop, model.size) for crop in crops])
+        answers = in_batches(model.probabilities, stack).argmax(axis=1)
+        assert np.mean(answers == model.labels.index(label)) >= least
 
 
 def test_a_surveillance_camera_and_its_confidences(data):

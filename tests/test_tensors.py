@@ -18,6 +18,7 @@ from passerby import descriptors as d
 from passerby.detection.hausdorff_scorer import PatchGrid
 from passerby.features.filters import apply_bank
 from passerby.features.maps import MAP_COUNTS
+from passerby.features.regions import pooled_covariance, region_mean
 from passerby.features.window import Window
 from passerby.transformers import EnergyPCA, TangentMapping, TensorDescriptor
 
@@ -44,11 +45,13 @@ def test_the_pyramid_tiles_the_image_at_each_level():
         assert (covered == 1).all()
 
 
-def test_cov_agrees_with_numpy(maps):
-    tensors = d.region_covariance(maps, REGIONS)
+@pytest.mark.parametrize("covariance", [d.region_covariance, pooled_covariance])
+def test_cov_and_means_agree_with_numpy(maps, covariance):
+    tensors, means = covariance(maps, REGIONS), region_mean(maps, REGIONS)
     for k, (left, top, right, bottom) in enumerate(REGIONS):
-        expected = np.cov(maps[1, :, top:bottom, left:right].reshape(4, -1))
-        np.testing.assert_allclose(tensors[1, k], expected, atol=1e-6)
+        values = maps[1, :, top:bottom, left:right].reshape(4, -1)
+        np.testing.assert_allclose(tensors[1, k], np.cov(values), atol=1e-6)
+        np.testing.assert_allclose(means[1, k], values.mean(axis=1), atol=1e-6)
 
 
 @pytest.mark.parametrize("bins", [2, 8, 16])
@@ -60,6 +63,16 @@ def test_emi_holds_entropies_and_mutual_information(maps, bins):
         expected = [[mutual_info_score(a, b) for b in values] for a in values]
         np.testing.assert_allclose(tensors[1, k], expected, atol=1e-5)
         assert tensors[1, k, 0, 0] == pytest.approx(stats.entropy(np.bincount(values[0])), abs=1e-5)
+
+
+def test_emi_of_large_regions_with_flat_and_wild_maps():
+    maps = np.random.default_rng(0).normal(0, 0.5, (1, 40, 30, 33))
+    maps[0, 1], maps[0, 2, :9], maps[0, 3, :9] = 0.3, np.nan, np.inf
+    codes = np.digitize(np.nan_to_num(maps[0], nan=-1), np.linspace(-1, 1, 9)[1:-1]).reshape(40, -1)
+    expected = [mutual_info_score(codes[-1], other) for other in codes]
+    tensors = d.emi(maps, d.spatial_pyramid((33, 30), (1, 2)))
+    np.testing.assert_allclose(tensors[0, 0, -1], expected, atol=1e-5)
+    assert not tensors[0, :, 1].any()
 
 
 @pytest.mark.parametrize("region", [(0, 0, 14, 10), (-1, 0, 5, 5), (3, 3, 3, 5)])
@@ -76,7 +89,7 @@ def test_filter_banks(bank, count):
     assert len(bank) == count
     assert np.linalg.matrix_rank(flat, tol=1e-7) == count
     np.testing.assert_allclose(flat.sum(axis=1), 0, atol=1e-6)
-    plane = np.random.default_rng(0).random((1, 20, 17), np.float32)
+    plane = np.random.default_rng(0).random((1, 50, 17), np.float32)
     expected = [ndimage.correlate(plane[0], taps, mode="reflect") for taps in bank]
     np.testing.assert_allclose(apply_bank(plane, bank)[0], expected, atol=1e-5)
 

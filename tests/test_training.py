@@ -10,7 +10,7 @@ from passerby.datasets import read_all
 from passerby.features.window import Window
 from passerby.records import merged
 from passerby.training.augmentation import Augmentation, warp
-from passerby.training.classifier.training import ClassifierRecipe
+from passerby.training.classifier.recipe import ClassifierRecipe
 from passerby.training.detector.recipe import DetectorRecipe
 from passerby.training.entry import read_recipe, train
 from passerby.training.sampling import Sampler, Source
@@ -124,6 +124,8 @@ def test_no_negatives_come_from_ignore_regions_or_incomplete_images(shapes):
         {"method": "emi", "learner": "forest", "energy": 0.96},
         {"method": "cov"},
         {"method": "sst"},
+        {"method": "sst", "learner": "boosted", "trees": 30},
+        {"method": "cov", "learner": "forest", "forest": {"steps": 16}},
         {"method": "sp-cov", "trees": 30},
     ],
     ids=str,

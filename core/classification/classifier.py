@@ -40,6 +40,7 @@ class Classifier(Model):
     size: tuple[Side, Side]  # width and height that patches are stretched to
     method: Annotated[TensorMethod | SpCovMethod, Field(discriminator="kind")]
     sharpness: float = Field(1.0, gt=0, le=1e6)  # calibrates the scores
+    prior: float = Field(0.0, ge=-20, le=20)  # log-odds added to the last label
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -60,7 +61,9 @@ class Classifier(Model):
         """Shape (n, labels), for RGB bytes (n, height, width, 3) of the model's own size."""
         require(patches.shape[1:] == (*self.size[::-1], 3), f"expected patches of size {self.size}")
         with serial_blas:
-            return softmax(self.sharpness * self.method.scores(patches).astype(float))
+            scores = self.sharpness * self.method.scores(patches).astype(float)
+        scores[:, -1] += self.prior
+        return softmax(scores)
 
     def warm_up(self) -> None:
         """Compile or load every kernel that `classify` uses."""

@@ -13,18 +13,19 @@ from ..features.pyramid import Pyramid
 from ..features.tensors import Tensor, describe
 from ..features.window import Window
 from ..records import Record, require
+from ..scoring.boosted import BoostedTrees
 from ..scoring.forest import RandomForest
 from ..scoring.linear import Linear
 from ..scoring.trees import Trees
 
 
 class TensorMethod(Record):
-    """The tensor paper's: descriptors, perhaps PCA, then a forest or a linear classifier."""
+    """The tensor paper's: descriptors, perhaps PCA, then trees or a linear classifier."""
 
     kind: Literal["tensors"] = "tensors"
     tensors: tuple[Tensor, ...] = Field(min_length=1, max_length=16)
     projection: Projection | None = None
-    scorer: Annotated[RandomForest | Linear, Field(discriminator="kind")]
+    scorer: Annotated[RandomForest | Linear | BoostedTrees, Field(discriminator="kind")]
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -12,8 +12,8 @@ from ..errors import ImageError, OptionError
 from . import filters
 from .filters import apply_bank
 
-FeatureSet = Literal["doog", "belongie", "gradient", "haar", "rectified"]
-MAP_COUNTS = {"doog": 13, "belongie": 45, "gradient": 6, "haar": 12, "rectified": 31}
+FeatureSet = Literal["doog", "belongie", "gradient", "haar", "rectified", "lab"]
+MAP_COUNTS = {"doog": 13, "belongie": 45, "gradient": 6, "haar": 12, "rectified": 31, "lab": 3}
 
 _FILTER_GAIN = np.float32(8)  # on lightness from -1 to 1
 _LAB_CENTRE, _LAB_REACH = np.array([(127.5, 128, 128), (127.5, 40, 40)], np.float32)
@@ -34,7 +34,9 @@ def feature_maps(
         raise OptionError(f"features: expected one of {', '.join(MAP_COUNTS)}, not {features!r}")
     lab = _lab(np.asarray(images))
     light = lab[:, 0]
-    if features == "rectified":
+    if features == "lab":
+        maps = [lab]
+    elif features == "rectified":
         maps = [lab, *_rectified(lab)]
     elif features == "haar":
         maps = haar_maps(light)

@@ -35,8 +35,18 @@ def spatial_pyramid(
 
 def region_mean(maps: np.ndarray, regions: np.ndarray | None = None) -> np.ndarray:
     """Each map's mean, shape (n, regions, d)."""
-    means = [maps[..., t:b, x:r].mean(axis=(2, 3)) for x, t, r, b in _checked(maps, regions)]
-    return np.stack(means, axis=1)
+    regions = _checked(maps, regions)
+    (across, columns), (down, rows) = (
+        _averaging(regions[:, axis], regions[:, axis + 2], maps.shape[3 - axis]) for axis in (0, 1)
+    )
+    return (down @ maps @ across.T)[:, :, rows, columns].swapaxes(1, 2)
+
+
+def _averaging(starts: np.ndarray, ends: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """A matrix with a row that averages each different span, and each span's row."""
+    _, first, rows = np.unique(starts * (side + 1) + ends, return_index=True, return_inverse=True)
+    inside = (np.arange(side) >= starts[first, None]) & (np.arange(side) < ends[first, None])
+    return (inside / inside.sum(axis=1, keepdims=True)).astype(np.float32), rows
 
 
 def region_covariance(maps: np.ndarray, regions: np.ndarray | None = None) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A patch's descriptor: one kind of tensor over a spatial pyramid, as a vector."""
 
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -10,6 +10,9 @@ from ..records import Floats, Record, require
 from . import spd
 from .maps import MAP_COUNTS, FeatureSet, feature_maps
 from .regions import emi, pooled_covariance, region_mean, spatial_pyramid
+from .self_similarity import correlations, normalised, pair_distances, patch_pairs
+
+Normalisation = Literal["none", "image", "patch"]
 
 _KARCHER_SAMPLES = 1000
 _MAX_REGIONS = 512
@@ -26,6 +29,18 @@ class Tensor(Record):
     # COV: "riemannian" maps to the tangent space at the Karcher mean. SST: the distance.
     metric: spd.Metric = "riemannian"
     reference: Floats | None = None  # that mean; the identity until fitted
+    # Of covariances: "image" is Eq. 3.2, which is SST's default, and "patch" leaves correlations.
+    normalise: Normalisation = "none"
+    # The rest is for SST. Only whole covariances have a metric; other distances are Euclidean.
+    compare: Literal["cov", "mean"] = "cov"
+    per_map: bool = False  # a tensor for each map, from its mean or its row of the covariance
+    reach: int | None = Field(None, ge=1)  # leaves out pairs that are more patches apart
+
+    @model_validator(mode="before")
+    @classmethod
+    def _normalise_sst(cls, fields: Any) -> Any:
+        is_sst = isinstance(fields, dict) and fields.get("kind") == "sst"
+        return {"normalise": "image"} | fields if is_sst else fields
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -42,7 +57,7 @@ class Tensor(Record):
     @property
     def length(self) -> int:
         if self.kind == "sst":
-            return sum(count * (count - 1) // 2 for count in self._region_counts)
+            return sum(map(len, self._pairs)) * (self.depth if self.per_map else 1)
         each = self.depth if self.kind == "mean" else self.depth * (self.depth + 1) // 2
         return each * sum(self._region_counts)
 
@@ -68,8 +83,8 @@ class Tensor(Record):
     def describe(self, maps: np.ndarray) -> np.ndarray:
         """Vectors (n, length) from this tensor's `maps`."""
         if self.kind == "sst":
-            tensors = [spd.sst(self._covariances(maps, (k,)), self.metric) for k in self.levels]
-            vectors = np.hstack([t[:, *np.triu_indices(t.shape[1], 1)] for t in tensors])
+            levels = zip(self.levels, self._pairs, strict=True)
+            vectors = np.hstack([self._distances(maps, level, pairs) for level, pairs in levels])
         elif self.kind == "mean":
             vectors = region_mean(maps, self._regions(maps, self.levels))
         elif self.kind == "emi":
@@ -87,6 +102,11 @@ class Tensor(Record):
         return identity if self.reference is None else spd.inverse_root(self.reference)
 
     @property
+    def _pairs(self) -> list[np.ndarray]:
+        columns, rows = self.grid
+        return [patch_pairs(columns << k - 1, rows << k - 1, self.reach) for k in self.levels]
+
+    @property
     def _region_counts(self) -> list[int]:
         return [self.grid[0] * self.grid[1] * 4 ** (level - 1) for level in self.levels]
 
@@ -94,7 +114,22 @@ class Tensor(Record):
         return spatial_pyramid((maps.shape[3], maps.shape[2]), levels, self.grid)
 
     def _covariances(self, maps: np.ndarray, levels: tuple[int, ...]) -> np.ndarray:
-        return spd.regularise(pooled_covariance(maps, self._regions(maps, levels)))
+        covariances = pooled_covariance(maps, self._regions(maps, levels))
+        if self.normalise != "none":
+            covariances = normalised(covariances)
+        if self.normalise == "patch":
+            covariances = correlations(covariances)
+        return spd.regularise(covariances)
+
+    def _distances(self, maps: np.ndarray, level: int, pairs: np.ndarray) -> np.ndarray:
+        if self.compare == "mean":
+            patches = region_mean(maps, self._regions(maps, (level,)))
+        else:
+            patches = self._covariances(maps, (level,))
+            if self.metric == "riemannian" and not self.per_map:
+                return spd.sst(patches, self.metric)[:, *pairs.T]
+        points = patches.reshape(*patches.shape[:2], -1, self.depth if self.per_map else 1)
+        return pair_distances(np.ascontiguousarray(points), pairs).reshape(len(maps), -1)
 
 
 def describe(tensors: tuple[Tensor, ...], images: np.ndarray) -> np.ndarray:

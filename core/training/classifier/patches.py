@@ -6,13 +6,11 @@ from ...boxes import intersections, to_xyxy
 from ...classification.patches import resized
 from ...datasets.patches import Patches
 from ..sampling import MAX_SAMPLES_OF_AN_IMAGE, Sample, Sampler
-
-_MARGINS = (1.9, 1.5)  # the most that a crop exceeds its object by, across and down
-_BACKGROUND_A_SAMPLE = 8
+from .recipe import ClassifierRecipe
 
 
 def cut_patches(
-    scenes: Sampler, shown: Sampler, size: tuple[int, int], count: int, object_share: float
+    scenes: Sampler, shown: Sampler, size: tuple[int, int], count: int, recipe: ClassifierRecipe
 ) -> Patches:
     """The background of `scenes` (class 0) and the objects of `shown`, tight or with a margin."""
 
@@ -21,22 +19,22 @@ def cut_patches(
         loose = sample.rng.random((len(boxes), 1)) ** 1.5 * sample.rng.uniform(
             0.6, 1, (len(boxes), 2)
         )
-        grown = boxes[:, 2:] * np.power(_MARGINS, loose)
+        grown = boxes[:, 2:] * np.power(recipe.margins, loose)
         slack = 0.15 * (grown - boxes[:, 2:]) + 0.03 * boxes[:, 2:]
         boxes[:, :2] += sample.rng.uniform(-1, 1, slack.shape) * slack
         boxes[:, 2:] = grown
         return _crops(sample, boxes, size)
 
     def background(sample: Sample) -> list[np.ndarray]:
-        boxes = sample.random_boxes(3 * _BACKGROUND_A_SAMPLE)
+        boxes = sample.random_boxes(3 * recipe.backgrounds)
         boxes[:, 2] *= np.exp(sample.rng.normal(0, 0.3, len(boxes)))
         labelled = np.vstack([sample.truth.objects, sample.truth.regions])
         clear = intersections(boxes, labelled).sum(axis=1) < 0.15 * boxes[:, 2] * boxes[:, 3]
-        return _crops(sample, boxes[clear][:_BACKGROUND_A_SAMPLE], size)
+        return _crops(sample, boxes[clear][: recipe.backgrounds], size)
 
-    wanted = int(count * object_share)
+    wanted = int(count * recipe.object_share)
     passes = min(wanted // shown.object_count + 1, MAX_SAMPLES_OF_AN_IMAGE)
-    images = (count - wanted) // _BACKGROUND_A_SAMPLE + 1
+    images = (count - wanted) // recipe.backgrounds + 1
     visits = (
         scenes.visit("Cutting background", scenes.complete, images, background),
         shown.visit(

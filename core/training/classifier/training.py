@@ -1,72 +1,26 @@
 """Training a patch classifier."""
 
-import math
 from dataclasses import replace
-from functools import partial
-from typing import Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveInt
 from scipy.optimize import minimize_scalar
 
-from ...classification.classifier import Classifier, Side, softmax
-from ...classification.methods import SpCovMethod, TensorMethod, pooled_patches
+from ...classification.classifier import Classifier, softmax
 from ...classification.patches import in_batches
 from ...datasets.dataset import Dataset, PatchSet
 from ...datasets.patches import Patches, load_patches
 from ...datasets.scenes import usable_scenes
-from ...errors import DataError, ImageError, OptionError
-from ...features.pooled import PooledFeatures
-from ...features.projection import fit_pca
-from ...features.tensors import Tensor, describe
+from ...errors import DataError, ImageError
 from ...images import open_image
 from ...progress import Progress, silent
-from ...records import Record
-from ..augmentation import Augmentation
-from ..boosting import Booster, Boosting
 from ..detector.class_data import ClassData
-from ..detector.poses import Part
 from ..detector.recipe import DetectorRecipe
-from ..examples import Examples
-from ..learners import ForestRecipe, best_of, fit_discriminants, fit_forest
+from .methods import fit_method
 from .patches import cut_patches
+from .recipe import ClassifierRecipe
 
 _PATCH_AREA = 32 * 48
 _LEAST_PART = 20  # pixels
-_PCA_SAMPLES = 4000
-_EXAMPLE_GIGABYTES = 4.0
-_DESCRIBED_AT_ONCE = 1024
-
-_RECTIFIED_COV = Tensor(kind="cov", features="rectified", layout=True, levels=(1, 2))
-_RECTIFIED_MEANS = Tensor(kind="mean", features="rectified", layout=True, levels=(2, 3))
-TENSORS = {
-    "tensors": (Tensor(kind="emi"), _RECTIFIED_COV, _RECTIFIED_MEANS),
-    "emi": (Tensor(kind="emi"),),
-    "cov": (Tensor(kind="cov"),),
-    "sst": (Tensor(kind="sst", features="gradient", layout=True, appearance=True, levels=(2, 3)),),
-}
-
-
-class ClassifierRecipe(Record):
-    kind: Literal["classifier"] = "classifier"
-    description: str = ""
-    seed: NonNegativeInt = 0
-    method: Literal["tensors", "emi", "cov", "sst", "sp-cov"] = "tensors"
-    size: tuple[Side, Side] | None = Field(None, description="chosen from the images by default")
-    held_back: float = Field(0.1, gt=0, le=0.5)
-    patches: PositiveInt = Field(100_000, description="at most")
-    mirror: bool = Field(False, description="also learn each patch's mirror image")
-    tensors: tuple[Tensor, ...] | None = Field(None, description="in place of the method's")
-    energy: float | None = Field(None, gt=0, le=1, description="PCA keeps this share")
-    learner: Literal["linear", "forest"] = "linear"
-    forest: ForestRecipe = ForestRecipe()
-    features: PooledFeatures = PooledFeatures()
-    auto_exposure: bool = Field(False, description="of each patch, for sp-cov")
-    trees: PositiveInt = 1000
-    boosting: Boosting = Boosting()
-    augmentation: Augmentation = Field(Augmentation(), description="of patches cut from scenes")
-    showing: Part | None = Field(None, description="learn only the people who show this part")
-    object_share: float = Field(1 / 3, gt=0, lt=1, description="of patches cut from scenes")
 
 
 def train_classifier(
@@ -83,7 +37,8 @@ def train_classifier(
             seed=recipe.seed, augmentation=recipe.augmentation, min_height=40, overhang=(0.4, 0.4)
         )
         scenes = ClassData(usable_scenes(data, progress), 0, how, progress)
-        everyone = shown = scenes.samplers(0, "", how)
+        everyone = scenes.samplers(0, "", how.replace(one_image_in=recipe.one_image_in))
+        shown = scenes.samplers(0, "", how) if recipe.one_image_in else everyone
         if recipe.showing:
             shown = scenes.samplers(1, "", how.replace(part=recipe.showing, min_height=_LEAST_PART))
         if everyone is None or shown is None:
@@ -91,7 +46,7 @@ def train_classifier(
         labels, size = ("background", *data.labels), recipe.size or _size(everyone[0].window.aspect)
         counts = recipe.patches, round(recipe.patches * recipe.held_back) + 10
         learnt, held = (
-            cut_patches(background, objects, size, count, recipe.object_share)
+            cut_patches(background, objects, size, count, recipe)
             for background, objects, count in zip(everyone, shown, counts, strict=True)
         )
     return fit_classifier(learnt, held, labels, recipe, name, progress)
@@ -108,14 +63,10 @@ def fit_classifier(
     if recipe.mirror:
         both = np.concatenate([learnt.pixels, learnt.pixels[:, :, ::-1]])
         learnt = Patches(both, np.tile(learnt.classes, 2))
-    method: SpCovMethod | TensorMethod
-    if recipe.method == "sp-cov":
-        if len(labels) != 2:
-            raise OptionError(f"sp-cov tells two classes apart, and there are {len(labels)}")
-        method = _fit_spcov(learnt, recipe, progress)
-    else:
-        method = _fit_tensors(learnt, held, recipe, progress)
+    method = fit_method(learnt, held, recipe, progress)
     scores = in_batches(method.scores, held.pixels, progress, "Calibrating").astype(float)
+    sharpness = _sharpness(scores, held.classes)
+    scores[:, -1] += recipe.prior / sharpness
     accuracy = float((scores.argmax(axis=1) == held.classes).mean())
     return Classifier(
         name=name,
@@ -128,61 +79,8 @@ def fit_classifier(
         labels=labels,
         size=(learnt.pixels.shape[2], learnt.pixels.shape[1]),
         method=method,
-        sharpness=_sharpness(scores, held.classes),
-    )
-
-
-def _fit_tensors(
-    learnt: Patches, held: Patches, recipe: ClassifierRecipe, progress: Progress
-) -> TensorMethod:
-    tensors = recipe.tensors or TENSORS[recipe.method]
-    if not all(tensor.fits((learnt.pixels.shape[2], learnt.pixels.shape[1])) for tensor in tensors):
-        raise OptionError("a tensor's finest level has more regions than the patches have pixels")
-    tensors = tuple(tensor.fitted(learnt.pixels) for tensor in tensors)
-    projection = None
-
-    def vectors_of(patches: np.ndarray) -> np.ndarray:
-        vectors = describe(tensors, patches)
-        return projection.apply(vectors) if projection else vectors
-
-    if recipe.energy:
-        some = learnt.pixels[:: -(-len(learnt.pixels) // _PCA_SAMPLES)]
-        projection = fit_pca(in_batches(vectors_of, some, progress, "Fitting PCA"), recipe.energy)
-    vectors = in_batches(vectors_of, learnt.pixels, progress)
-    progress("Learning", 0, 1)
-    if recipe.learner == "forest":
-        forest = fit_forest(vectors, learnt.classes, recipe.forest, recipe.seed)
-        method = TensorMethod(tensors=tensors, projection=projection, scorer=forest)
-    else:
-        unseen = in_batches(vectors_of, held.pixels)
-        fits = fit_discriminants(vectors, learnt.classes)
-        best = fits[best_of(fits, unseen, held.classes)]
-        method = TensorMethod(tensors=tensors, projection=projection, scorer=best)
-    progress("Learning", 1, 1)
-    return method
-
-
-def _fit_spcov(learnt: Patches, recipe: ClassifierRecipe, progress: Progress) -> SpCovMethod:
-    if any(side % 4 for side in learnt.pixels.shape[1:3]):
-        raise OptionError("size: sp-cov needs sides that are multiples of 4")
-    rng, count = np.random.default_rng(recipe.seed), len(learnt.classes)
-    channels_of = partial(pooled_patches, recipe.features, recipe.auto_exposure)
-    shape = channels_of(learnt.pixels[:1]).shape[1:]
-    examples = Examples(shape, count, _EXAMPLE_GIGABYTES)
-    booster = Booster(examples, "logistic", rng, progress)
-    # What does not fit in memory comes in rounds, and takes the place of the easiest patches.
-    rounds = 1 if examples.holds_all else math.ceil(count / (examples.capacity // 3))
-    for number, rows in enumerate(np.array_split(rng.permutation(count), rounds)):
-        booster.make_room(len(rows))
-        for start in range(0, len(rows), _DESCRIBED_AT_ONCE):
-            progress("Describing patches", start, len(rows))
-            pixels, classes = learnt.take(rows[start : start + _DESCRIBED_AT_ONCE])
-            examples.add(in_batches(channels_of, pixels), classes)
-        progress("Describing patches", len(rows), len(rows))
-        trees = recipe.trees * (number + 1) ** 2 // rounds**2 - len(booster)
-        booster.grow("Learning", trees, recipe.boosting)
-    return SpCovMethod(
-        features=recipe.features, auto_exposure=recipe.auto_exposure, trees=booster.trees()
+        sharpness=sharpness,
+        prior=recipe.prior,
     )
 
 
