@@ -105,7 +105,7 @@ def _cells(regions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     corners = *np.meshgrid(xs[:-1], ys[:-1]), *np.meshgrid(xs[1:], ys[1:])
     cells = np.stack(corners, axis=2).reshape(-1, 4)
     inside = (cells[:, None, :2] >= regions[:, :2]) & (cells[:, None, 2:] <= regions[:, 2:])
-    return cells, inside.all(axis=2)
+    return cells, inside[..., 0] & inside[..., 1]
 
 
 def _areas(regions: np.ndarray) -> np.ndarray:
