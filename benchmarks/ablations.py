@@ -39,8 +39,9 @@ from passerby.training.detector.weighting import PaucRecipe
 from passerby.training.entry import read_recipe
 
 SEEDS = 0, 1
+NONE = "No strong stage"
 CONTROL, EQUAL, PAUC = "Basic channels alone", "With sp-Cov and sp-LBP", "The same, with pAUC"
-FILES = {CONTROL: "control", EQUAL: "equal", PAUC: "pauc"}
+FILES = {NONE: "none", CONTROL: "control", EQUAL: "equal", PAUC: "pauc"}
 VALIDATION = "val-campus", "val-door", "val-photos"
 PAUC_SAMPLES = 8000
 
@@ -58,7 +59,9 @@ def models(data: list[Path], out: Path) -> dict[str, list[passerby.Detector]]:
         if not (path := out / f"{FILES[variant]}-{seed}.safetensors").exists():
             seeded = ClassData(dataset(), 0, recipe.replace(seed=seed))
             learnt, held_back = seeded.samplers(0, body.name, how)
-            if variant == PAUC:
+            if variant == NONE:
+                view = body
+            elif variant == PAUC:
                 (view,) = model(EQUAL, seed).classes[0].views
                 loss = how.scorer.rejection_loss
                 view = weighed(view, candidates, held_back, PAUC_SAMPLES, PaucRecipe(), loss)
@@ -69,8 +72,7 @@ def models(data: list[Path], out: Path) -> dict[str, list[passerby.Detector]]:
         return passerby.load(path)
 
     out.mkdir(parents=True, exist_ok=True)
-    trained = {variant: [model(variant, seed) for seed in SEEDS] for variant in FILES}
-    return {"No strong stage": [with_one_view(person, body.replace(context=None))]} | trained
+    return {v: [model(v, seed) for seed in (SEEDS[:1] if v == NONE else SEEDS)] for v in FILES}
 
 
 def strict_miss_rate(model: passerby.Detector, name: str) -> float:

@@ -35,8 +35,8 @@ class CascadeRecipe(Record):
     gate_lead: float = Field(0.5, ge=0, description="by which a neighbour may lead a window")
     rounds: tuple[PositiveInt, ...] = Field((64, 160, 320), min_length=1, description="new trees")
     boosting: Boosting = Boosting(depth=5, shrinkage=0.2, tests=384, revisit=0.3, smoothing=3e-4)
-    gate_loss: float = Field(0.1, ge=0, lt=1, description="share of object windows rejected")
-    rejection_loss: float = Field(0.1, ge=0, lt=1, description="the same, for each later tree")
+    gate_loss: float = Field(0.06, ge=0, lt=1, description="share of object windows rejected")
+    rejection_loss: float = Field(0.06, ge=0, lt=1, description="the same, for each later tree")
     size_prior: float | None = Field(None, ge=0, description="by default chosen from the boxes")
     merge_softness: PositiveFloat = Field(4.0, description="more lets agreement count for more")
     refiner_examples: PositiveInt = 24_000

@@ -69,10 +69,10 @@ def is_cropped(dataset: Dataset, class_id: int) -> bool:
 
 
 def choose_nms_threshold(sources: Sequence[Source]) -> float:
-    """A little above the overlap that real neighbours seldom exceed."""
+    """Well above the overlap that real neighbours seldom exceed."""
     overlaps = []
     for source in sources[:2000]:
         boxes = source.truth.objects[:500]
         shares = intersections(boxes, boxes) / np.minimum.outer(areas(boxes), areas(boxes))
         overlaps.append((shares - np.eye(len(boxes))).max(axis=1))
-    return float(np.clip(np.quantile(np.concatenate(overlaps), 0.95) + 0.05, 0.45, 0.8))
+    return float(np.clip(np.quantile(np.concatenate(overlaps), 0.95) + 0.15, 0.45, 0.8))

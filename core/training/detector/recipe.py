@@ -31,6 +31,8 @@ _FEW_IMAGES = 20
 _FOR_FEW_IMAGES = {
     "held_back": 0,
     "calibration_samples": 120,
+    "extra_candidates": 12,
+    "cascade_weight": 0.5,
     "augmentation": {
         "stretch": 0.1,
         "rotation": 8,
@@ -64,7 +66,6 @@ _FOR_FEW_IMAGES = {
         "rounds": (96, 128, 192),
         "boosting": {"depth": 2, "tests": 128, "revisit": 0, "smoothing": 1e-3},
         "refiner_trees": 80,
-        "pauc": None,
     },
 }
 
@@ -89,10 +90,10 @@ class ViewRecipe(Record):
     overhang: tuple[Share, Share] = Field((0.25, 0.12), description="past the image's sides, ends")
     calibration_samples: PositiveInt = Field(300, description="of held-back images")
     exhaustive_samples: PositiveInt = Field(4, description="to calibrate the exhaustive search")
-    extra_candidates: NonNegativeInt = 12
+    extra_candidates: NonNegativeInt = 24
     likely_score: float = 3.0
     shortlist_overlap: float = Field(1.0, gt=0, le=1)
-    cascade_weight: float = Field(0.5, ge=0, description="unless pAUC finds a better one")
+    cascade_weight: float = Field(0.75, ge=0, description="beside the strong method's 1")
     nms_threshold: float | None = Field(None, gt=0, le=1)
     company: Annotated[ContextRescoring | None, SwitchedOff] = Field(
         None, description="for objects that stand on the ground"

@@ -50,7 +50,7 @@ class SpCovRecipe(Record):
         -1, description="the score that earns a second look"
     )
     second_look_below: float | None = Field(None, description="the score that needs none")
-    pauc: Annotated[PaucRecipe | None, SwitchedOff] = PaucRecipe()
+    pauc: Annotated[PaucRecipe | None, SwitchedOff] = Field(None, description="seldom a gain")
     gigabytes: float = Field(2.0, gt=0, description="of memory for the examples")
 
     def add_to(
