@@ -26,7 +26,7 @@ def curve_of(name, folder, min_height):
 
 
 @pytest.mark.parametrize(
-    ("name", "most"), [("person", 0.12), ("person-fast", 0.16), ("person-hausdorff", 0.15)]
+    ("name", "most"), [("person", 0.12), ("person-fast", 0.16), ("person-hausdorff", 0.12)]
 )
 def test_large_people(name, most, data):
     assert curve_of(name, data / "people" / "test-inria", 90)[0].log_average_miss_rate <= most

@@ -16,10 +16,10 @@ RED, GREEN, BLUE = 255 * np.eye(3, dtype=np.uint8)
 
 def test_occluders_come_from_every_side_and_hide_the_share_asked_for():
     rng, shares, sides = np.random.default_rng(0), [], set()
+    # Objects everywhere, so that no occluder is cut from the image itself.
+    everything = np.array([(x, y, 1.0, 1) for x in range(1, 200, 8) for y in range(1, 200, 8)])
     for _ in range(100):
         rgb, photo = np.full((200, 200, 3), RED), np.full((30, 30, 3), GREEN)
-        everything = np.array([[100.0, 100, 1, 1], *rng.uniform(1, 200, (300, 4)) * (1, 1, 0, 0)])
-        everything[:, 2:] = 1  # so that no occluder is cut from the image itself
         hidden = Occluders(least=0.4, most=0.4, decoys=0).paste(rgb, BOX, everything, [photo], rng)
         assert not (rgb[~hidden] != RED).any()
         assert (rgb[hidden] == GREEN).all()

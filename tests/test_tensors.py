@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 from passerby import OptionError
 from passerby import descriptors as d
-from passerby.detection.hausdorff_scorer import PatchGrid
+from passerby.detection.patch_coder import PatchGrid
 from passerby.features.filters import apply_bank
 from passerby.features.maps import MAP_COUNTS
 from passerby.features.regions import pooled_covariance, region_mean

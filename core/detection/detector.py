@@ -132,6 +132,9 @@ class Detector(Model):
                 for view in detector.views
             ]
             detector.fuse(pyramid, seen, search)
+            for view in detector.views:
+                if isinstance(view.scorer, HausdorffScorer):  # whose screen rejects the noise
+                    view.scorer.replace(screen=None).score_boxes(pyramid, box.boxes)
 
     def _detections(
         self,

@@ -34,7 +34,12 @@ def hausdorff_distances(
     # Distances come from products, which lose their digits far from the origin.
     centre = np.mean(second[0], axis=0, dtype=float)
     packed = pack([points - centre for points in second])
-    return np.array([distances_to(points - centre, packed, modified) for points in first])
+    return np.vstack(
+        [
+            distances_to(points - centre, np.array([len(points)]), packed, modified)
+            for points in first
+        ]
+    )
 
 
 def pack(sets: Sequence[np.ndarray]) -> Packed:
@@ -49,10 +54,23 @@ def pack(sets: Sequence[np.ndarray]) -> Packed:
     return blocks
 
 
-def distances_to(points: np.ndarray, packed: Packed, modified: bool) -> np.ndarray:
-    """From one set to each of the packed ones."""
-    rows = np.column_stack([-2 * points, (points**2).sum(axis=1), np.ones_like(points[:, 0])])
-    return np.concatenate([_reduce(rows @ columns, sizes, modified) for columns, sizes in packed])
+def distances_to(
+    points: np.ndarray, ends: np.ndarray, packed: Packed, modified: bool
+) -> np.ndarray:
+    """From the sets that end at these rows of `points` to the packed ones. Infinite if empty."""
+    rows = np.ones((len(points), points.shape[1] + 2), points.dtype)
+    rows[:, :-2], rows[:, -2] = -2 * points, np.vecdot(points, points)
+    return np.hstack([_each(rows @ columns, ends, sizes, modified) for columns, sizes in packed])
+
+
+@kernel
+def _each(squares: np.ndarray, ends: np.ndarray, sizes: np.ndarray, modified: bool) -> np.ndarray:
+    distances, start = np.full((len(ends), len(sizes)), np.inf, squares.dtype), 0
+    for k, end in enumerate(ends):
+        if end > start:
+            distances[k] = _reduce(squares[start:end], sizes, modified)
+        start = end
+    return distances
 
 
 @kernel
@@ -101,6 +119,8 @@ class HausdorffSvm(Record):
 
     points: Floats  # of every landmark, one after another
     sizes: Indices
+    # Rows of patches. Each row is a set of its own, with an equal share of the landmarks in turn.
+    groups: Indices | None = None
     modified: bool = True
     mu: float = Field(gt=1e-6)
     weights: Floats
@@ -111,14 +131,33 @@ class HausdorffSvm(Record):
         require(self.sizes.ndim == 1 and self.sizes.size and self.sizes.min() > 0, "an empty set")
         require(self.points.ndim == 2 and len(self.points) == self.sizes.sum(), "misshapen sets")
         require(self.weights.shape == self.sizes.shape, "each landmark needs one weight")
+        if (groups := self.groups) is not None:
+            require(groups.ndim == 2 and groups.size, "the groups must be a matrix")
+            require(
+                len(self.sizes) % len(groups) == 0, "the groups must share the landmarks evenly"
+            )
         return self
 
     @cached_property
-    def _packed(self) -> Packed:
-        return pack(np.split(self.points, np.cumsum(self.sizes)[:-1].astype(int)))
+    def _packed(self) -> list[tuple[np.ndarray | slice, Packed]]:
+        """Each group's patches and landmarks."""
+        landmarks = np.split(self.points, np.cumsum(self.sizes)[:-1].astype(int))
+        groups = [slice(None)] if self.groups is None else list(self.groups)
+        each = len(landmarks) // len(groups)
+        return [(group, pack(landmarks[k * each :][:each])) for k, group in enumerate(groups)]
 
-    def similarities(self, points: np.ndarray) -> np.ndarray:
-        return np.exp(distances_to(points, self._packed, self.modified) / -self.mu)
+    def distances(self, codes: np.ndarray, kept: np.ndarray) -> np.ndarray:
+        """Shape (windows, landmarks), from the `kept` patches of (windows, patches, length)."""
+        parts = []
+        for group, packed in self._packed:
+            own = kept[:, group]
+            ends = own.sum(axis=1).cumsum()
+            parts.append(distances_to(codes[:, group][own], ends, packed, self.modified))
+        return np.hstack(parts)
 
-    def score(self, points: np.ndarray) -> float:
-        return float(self.similarities(points) @ self.weights) + self.bias
+    def similarities(self, codes: np.ndarray, kept: np.ndarray) -> np.ndarray:
+        """A group with no patch left is like no landmark."""
+        return np.exp(self.distances(codes, kept) / -self.mu)
+
+    def scores(self, codes: np.ndarray, kept: np.ndarray) -> np.ndarray:
+        return np.vecdot(self.similarities(codes, kept), self.weights) + self.bias

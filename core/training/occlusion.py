@@ -11,7 +11,7 @@ from ..boxes import coverage, to_xyxy
 from ..records import Record, require
 
 # Below, left, right and above: the corner coordinate that moves in, and how often it is that one.
-_EDGES, _SIDE_SHARES = (1, 2, 0, 3), (0.38, 0.26, 0.26, 0.1)
+_EDGES, _SIDE_SHARES = (1, 2, 0, 3), (0.35, 0.25, 0.25, 0.15)
 _OUTWARD = np.array([-1, -1, 1, 1])
 _RAGGED, _FROM_SAME_IMAGE = 0.35, 0.5
 
@@ -91,6 +91,6 @@ def _content(
     clear = coverage(labelled, box[None]).max(initial=0) < 0.2
     if not photos or (clear and rng.random() < _FROM_SAME_IMAGE):
         return content
-    photo = photos[rng.integers(len(photos))]
+    photo = photos[int(rng.integers(len(photos)))]
     scale = min(rng.uniform(0.8, 3), *np.divide(photo.shape[1::-1], size))
     return cut(photo, np.maximum(np.multiply(size, scale).astype(int), 1))[0]
