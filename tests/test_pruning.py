@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from conftest import QUICK
 from scipy.linalg import logm
+from scipy.ndimage import correlate
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegression
 
@@ -13,7 +14,8 @@ from benchmarks.occlusion import USUAL, hide
 from passerby import train
 from passerby.datasets import read_dataset
 from passerby.evaluation.detection import Truth
-from passerby.features.patch_tensors import patch_moments, tangent_columns
+from passerby.features.filters import haar_bank
+from passerby.features.patch_tensors import apply_inside, patch_moments, tangent_columns
 from passerby.features.pyramid import Pyramid
 from passerby.features.window import Window
 from passerby.images import read_rgb
@@ -23,6 +25,13 @@ from passerby.training.detector.landmarks import patch_groups
 from passerby.training.detector.pruning import fit_logistics
 from passerby.training.detector.silhouettes import window_masks
 from passerby.training.sampling import Sample
+
+
+def test_filters_agree_with_scipy_away_from_the_edges():
+    planes = np.random.default_rng(0).normal(size=(2, 12, 9)).astype(np.float32)
+    for weights, response in zip(haar_bank(), apply_inside(planes, haar_bank())[1], strict=True):
+        expected = correlate(planes[1], weights)
+        np.testing.assert_allclose(response[2:-2, 2:-2], expected[2:-2, 2:-2], atol=1e-5)
 
 
 def test_patch_moments_agree_with_numpy():
@@ -41,8 +50,8 @@ def test_tangent_columns_agree_with_scipy():
     matrices = factors @ factors.mT + 0.01 * np.eye(13)
     matrices[0] = np.eye(13)
     whitener = np.eye(13) + 0.02 * np.ones((13, 13))
-    columns = np.ascontiguousarray(np.moveaxis(matrices, 0, 2)[None], np.float32)
-    (found,) = tangent_columns(columns, whitener.astype(np.float32))
+    columns = np.ascontiguousarray(np.moveaxis(matrices.reshape(2, 35, 13, 13), 1, 3), np.float32)
+    found = tangent_columns(columns, whitener.astype(np.float32))
     weights = np.where(np.eye(13), 1, 2**0.5)
     for k in 0, 1, 63, 64, 69:
         expected = weights * logm(whitener @ matrices[k] @ whitener)

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from ..features import spd
 from ..features.maps import MAP_COUNTS, haar_maps
-from ..features.patch_tensors import patch_moments, tangent_columns
+from ..features.patch_tensors import apply_inside, patch_moments, tangent_columns
 from ..features.projection import Projection
 from ..features.window import Window
 from ..records import Floats, Record, require
@@ -46,7 +46,7 @@ class PatchGrid(Record):
 
     def covariances(self, grey: np.ndarray, window: Window) -> np.ndarray:
         """Shape (windows, patches, depth, depth), from grey windows with FILTER_MARGIN."""
-        maps = np.concatenate(haar_maps(grey * np.float32(2 / 255) - 1), axis=1)
+        maps = np.concatenate(haar_maps(grey * np.float32(2 / 255) - 1, apply_inside), axis=1)
         corners = self.regions(window)[:, :2] + FILTER_MARGIN
         means, covariances = patch_moments(maps, corners, self.size)
         # Eq. 3.2: by each map's greatest variance in the window.
@@ -94,11 +94,14 @@ class PatchCoder(Record):
     def _whitener(self) -> np.ndarray:
         return spd.inverse_root(self.reference)
 
+    @cached_property
+    def _places(self) -> np.ndarray:
+        weights = np.array([self.third_weight, self.layout_weight, self.layout_weight], np.float32)
+        return self.grid.places(self.window) * weights
+
     def encode(self, grey: np.ndarray) -> np.ndarray:
         """Shape (windows, patches, length)."""
         covariances = np.moveaxis(self.grid.covariances(grey, self.window), 1, 3)
         vectors = tangent_columns(np.ascontiguousarray(covariances), self._whitener)
-        codes = self.projection.apply(vectors.mT)
-        weights = np.array([self.third_weight, self.layout_weight, self.layout_weight], np.float32)
-        places = self.grid.places(self.window) * weights
-        return np.dstack([codes, np.broadcast_to(places, (len(codes), *places.shape))])
+        codes = self.projection.apply(vectors.T).reshape(len(grey), -1, self.length - PLACE)
+        return np.dstack([codes, np.broadcast_to(self._places, (*codes.shape[:2], PLACE))])

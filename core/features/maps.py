@@ -3,6 +3,7 @@
 Every map is scaled so that its useful range is -1 to 1, which EMI's fixed bins divide.
 """
 
+from collections.abc import Callable
 from typing import Literal
 
 import cv2
@@ -55,9 +56,9 @@ def feature_maps(
     return np.concatenate(maps, axis=1)
 
 
-def haar_maps(light: np.ndarray) -> list[np.ndarray]:
+def haar_maps(light: np.ndarray, apply: Callable[..., np.ndarray] = apply_bank) -> list[np.ndarray]:
     """Eq. 3.1 for planes (n, h, w) from -1 to 1: ten wavelets, then their gradient."""
-    responses = apply_bank(light * _FILTER_GAIN, filters.haar_bank())
+    responses = apply(light * _FILTER_GAIN, filters.haar_bank())
     return [responses, _polar(responses)]
 
 

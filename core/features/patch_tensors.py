@@ -15,6 +15,26 @@ _TINY = np.float32(1e-12)
 
 
 @kernel
+def apply_inside(planes: np.ndarray, bank: np.ndarray) -> np.ndarray:
+    """`filters.apply_bank`, quicker for small filters, but wrong within their reach of an edge."""
+    count, height, width = planes.shape
+    side = bank.shape[1]
+    skipped = side // 2 * (width + 1)
+    responses = np.zeros((count, len(bank), height * width), np.float32)
+    for n in range(count):
+        pixels = planes[n].reshape(-1)
+        for f in range(len(bank)):
+            response = responses[n, f, skipped : height * width - skipped]
+            for tap in range(side * side):
+                y, x = divmod(tap, side)
+                weight, shifted = bank[f, y, x], pixels[y * width + x :]
+                if weight:
+                    for i in range(len(response)):
+                        response[i] += weight * shifted[i]
+    return responses.reshape(count, len(bank), height, width)
+
+
+@kernel
 def patch_moments(maps: np.ndarray, corners: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
     """Means (n, d, patches) and covariances (n, d, d, patches) of squares in maps (n, d, h, w)."""
     count, depth, _, width = maps.shape
@@ -37,27 +57,32 @@ def patch_moments(maps: np.ndarray, corners: np.ndarray, size: int) -> tuple[np.
 
 @kernel
 def tangent_columns(matrices: np.ndarray, whitener: np.ndarray) -> np.ndarray:
-    """`spd.tangent_vectors` of matrices (n, d, d, patches), as (n, d (d + 1) / 2, patches).
+    """`spd.tangent_vectors` of matrices (n, d, d, patches), as (d (d + 1) / 2, n patches).
 
     W C W is factored as the sum of g g' over d vectors g. Once Jacobi rotations have made those
     orthogonal, they are its eigenvectors, and their squared lengths are its eigenvalues.
     """
     count, depth, _, patches = matrices.shape
-    vectors = np.empty((count, depth * (depth + 1) // 2, patches), np.float32)
+    total = count * patches
+    vectors = np.empty((depth * (depth + 1) // 2, total), np.float32)
+    flat, starts = matrices.reshape(-1), np.empty(_LANES, np.uint64)
     lower = np.empty((depth, depth, _LANES), np.float32)
     factors = np.empty((depth, depth, _LANES), np.float32)
     squares, spare = np.empty((depth, _LANES), np.float32), np.empty((3, _LANES), np.float32)
-    for n in range(count):
-        for first in range(0, patches, _LANES):
-            for a in range(depth):
-                for b in range(a, depth):
-                    for k in range(_LANES):
-                        lower[a, b, k] = matrices[n, a, b, index(min(first + k, patches - 1))]
-            _whitened_factors(lower, whitener, factors, spare[0])
-            for _ in range(_MOST_SWEEPS):
-                if _sweep(factors, squares, spare):
-                    break
-            _logarithm(factors, squares, spare[0], vectors[n], first)
+    for first in range(0, total, _LANES):
+        for k in range(_LANES):
+            n, patch = divmod(min(first + k, total - 1), patches)
+            starts[k] = n * depth * depth * patches + patch
+        for a in range(depth):
+            for b in range(a, depth):
+                entry = index((a * depth + b) * patches)
+                for k in range(_LANES):
+                    lower[a, b, k] = flat[starts[k] + entry]
+        _whitened_factors(lower, whitener, factors, spare[0])
+        for _ in range(_MOST_SWEEPS):
+            if _sweep(factors, squares, spare):
+                break
+        _logarithm(factors, squares, spare[0], vectors, first)
     return vectors
 
 

@@ -11,7 +11,7 @@ from ..errors import OptionError
 from ..jit import inlined, kernel
 from ..records import Floats, Indices, Record, require
 
-_SETS_AT_ONCE = 64  # a vector's worth, whose distances to one set stay in the cache
+_SETS_AT_ONCE = 128  # a few vectors' worth, whose distances to one set stay in the cache
 
 # Blocks of sets: their points as columns (x, 1, |x|^2), and their sizes. Columns go by point,
 # then by set, so that sets are reduced side by side. Short sets repeat their last point.
@@ -36,7 +36,7 @@ def hausdorff_distances(
     packed = pack([points - centre for points in second])
     return np.vstack(
         [
-            distances_to(points - centre, np.array([len(points)]), packed, modified)
+            distances_to(_rows(points - centre), np.array([len(points)]), packed, modified)
             for points in first
         ]
     )
@@ -54,12 +54,14 @@ def pack(sets: Sequence[np.ndarray]) -> Packed:
     return blocks
 
 
-def distances_to(
-    points: np.ndarray, ends: np.ndarray, packed: Packed, modified: bool
-) -> np.ndarray:
-    """From the sets that end at these rows of `points` to the packed ones. Infinite if empty."""
-    rows = np.ones((len(points), points.shape[1] + 2), points.dtype)
-    rows[:, :-2], rows[:, -2] = -2 * points, np.vecdot(points, points)
+def _rows(points: np.ndarray) -> np.ndarray:
+    """(-2 x, |x|^2, 1), whose products with packed columns are squared distances."""
+    squares = np.vecdot(points, points)[..., None]
+    return np.concatenate([-2 * points, squares, np.ones_like(squares)], axis=-1)
+
+
+def distances_to(rows: np.ndarray, ends: np.ndarray, packed: Packed, modified: bool) -> np.ndarray:
+    """From the sets of `_rows` that end at `ends` to the packed ones. Infinite if one is empty."""
     return np.hstack([_each(rows @ columns, ends, sizes, modified) for columns, sizes in packed])
 
 
@@ -148,11 +150,11 @@ class HausdorffSvm(Record):
 
     def distances(self, codes: np.ndarray, kept: np.ndarray) -> np.ndarray:
         """Shape (windows, landmarks), from the `kept` patches of (windows, patches, length)."""
-        parts = []
+        rows, parts = _rows(codes), []
         for group, packed in self._packed:
             own = kept[:, group]
             ends = own.sum(axis=1).cumsum()
-            parts.append(distances_to(codes[:, group][own], ends, packed, self.modified))
+            parts.append(distances_to(rows[:, group][own], ends, packed, self.modified))
         return np.hstack(parts)
 
     def similarities(self, codes: np.ndarray, kept: np.ndarray) -> np.ndarray:
