@@ -41,7 +41,8 @@ def test_training_reaches_the_solver_and_puts_its_weights_into_the_model(shapes,
     def trained(pauc):
         weak = {"gate_trees": 2, "rounds": [1], "refiner_trees": 1}  # leaves false alarms to rank
         scorer = {"pauc": pauc, "rounds": [6], "refiner_trees": 0, "boosting": {"depth": 1}}
-        recipe = merged(QUICK, {"cascade": weak, "scorer": scorer, "likely_score": 100})
+        overrated = {"cascade": weak, "cascade_weight": 20}  # which gives the weights work to do
+        recipe = merged(QUICK, {**overrated, "scorer": scorer, "likely_score": 100})
         return [each.views[0] for each in passerby.train(shapes, recipe=recipe).classes]
 
     def recorded(halves, present, recipe):
