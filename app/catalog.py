@@ -10,8 +10,8 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 import passerby
-from passerby import Detector, ModelError, bundled_models
-from passerby.loading import SUFFIX, Kind, load_as
+from passerby import Classifier, Detector, ModelError, bundled_models
+from passerby.loading import SUFFIX, load_as
 from passerby.model_file import read_model
 from passerby.threads import fulfil
 
@@ -48,10 +48,10 @@ class Catalog:
         self._loading: dict[object, Future[Any]] = {}
         self._lock = threading.Lock()
 
-    def names(self, kind: type[Kind]) -> list[str]:
+    def names(self, kind: type[Detector | Classifier]) -> list[str]:
         return [name for name, info in self.models.items() if info.kind == kind.__name__.lower()]
 
-    def check(self, name: str, kind: type[Kind]) -> None:
+    def check(self, name: str, kind: type[Detector | Classifier]) -> None:
         """Raise an error that lists the models that fit, unless this one does."""
         fitting = self.names(kind)
         if name in fitting:
@@ -63,7 +63,7 @@ class Catalog:
             raise ModelError(f"'{name}' is a {self.models[name].kind}; {advice}")
         raise UnknownModelError(f"there is no model {name[:100]!r}; {advice}")
 
-    def loading(self, name: str, kind: type[Kind]) -> Future[Kind]:
+    def loading[Kind: (Detector, Classifier)](self, name: str, kind: type[Kind]) -> Future[Kind]:
         """The model with its kernels ready, prepared on a thread of its own if it is new."""
         self.check(name, kind)
         return self._once(name, partial(_prepared, kind, self._paths[name]))
@@ -78,7 +78,9 @@ class Catalog:
 
         return self._once((name, "camera"), prepared)
 
-    def _once(self, key: object, work: Callable[[], Kind]) -> Future[Kind]:
+    def _once[Kind: (Detector, Classifier)](
+        self, key: object, work: Callable[[], Kind]
+    ) -> Future[Kind]:
         with self._lock:
             future = self._loading.get(key)
             if future is None or (future.done() and future.exception()):
@@ -88,7 +90,7 @@ class Catalog:
         return future
 
 
-def _prepared(kind: type[Kind], path: Path) -> Kind:
+def _prepared[Kind: (Detector, Classifier)](kind: type[Kind], path: Path) -> Kind:
     model = load_as(kind, path)
     warm_up(model, path)
     return model

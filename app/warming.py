@@ -32,7 +32,7 @@ class _RefuseToCompile(event.Listener):
         """Numba requires it."""
 
 
-def warm_up(model: "Detector | Classifier | passerby.Camera", path: Path) -> None:
+def warm_up(model: Detector | Classifier | passerby.Camera, path: Path) -> None:
     """Load the kernels from Numba's cache, which a child process fills first if need be."""
     if not jit.uncached:
         try:

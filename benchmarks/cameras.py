@@ -9,7 +9,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from itertools import batched, islice, pairwise
 from pathlib import Path
 
 import cv2
@@ -82,8 +82,8 @@ def race(camera: passerby.Camera, networks: dict[str, Detect], clip: Clip) -> di
 
     networks = networks | {"intel, on frames that changed": Gated(networks["intel"])}
     contenders = {"Camera": ours} | {k: lambda bgr, _, f=f: f(bgr) for k, f in networks.items()}
-    runs, frames = {name: Run() for name in contenders}, iter(clip)
-    while turn := list(islice(frames, TURN)):
+    runs = {name: Run() for name in contenders}
+    for turn in batched(clip, TURN, strict=False):
         for name, work in contenders.items():
             for bgr, time in turn:
                 found, ms = timed(work, bgr, time)

@@ -17,10 +17,10 @@ class Scored(NamedTuple):
     def join(cls, parts: list[Self]) -> Self:
         return cls(*map(np.concatenate, zip(cls(), *parts, strict=True)))
 
-    def take(self, which: np.ndarray | slice) -> "Scored":
+    def take(self, which: np.ndarray | slice) -> Scored:
         return Scored(self.boxes[which], self.scores[which])
 
-    def best_first(self) -> "Scored":
+    def best_first(self) -> Scored:
         return self.take(np.argsort(-self.scores, kind="stable"))
 
 

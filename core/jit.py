@@ -12,15 +12,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import is_jitted
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 index = np.uintp
 variable: Any = np.int64  # around a constant argument, which would get its own compiled copy
@@ -53,7 +51,7 @@ class _RepairingCache(FunctionCache):
             super().save_overload(signature, compiled)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, release the GIL, and cache on disk where that is possible."""
     # Numba's cache notices changes to a kernel's own file, but not to the files that it calls.
     function.__qualname__ += f"_{_fingerprint(function.__module__):08x}"
@@ -74,12 +72,12 @@ def _fingerprint(module_name: str) -> int:
     return zlib.crc32(repr(others).encode() + Path(str(module.__file__)).read_bytes())
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """A function that only kernels call. It cannot allocate, so its slices cost nothing."""
     return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper for the inside of a hot loop."""
     return numba.njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_OPTIONS)(function)
 

@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -15,8 +15,6 @@ from .model_file import read_model
 
 SUFFIX = ".safetensors"
 BUNDLED = Path(passerby.models.__file__).parent
-
-Kind = TypeVar("Kind", Detector, Classifier)
 
 
 def bundled_models() -> dict[str, Path]:
@@ -45,7 +43,7 @@ def load(model: str | PathLike[str] = "person") -> Any:
         raise ModelError(f"{path} is not a valid model: {explain(error)}") from None
 
 
-def load_as(kind: type[Kind], model: str | PathLike[str]) -> Kind:
+def load_as[Kind: (Detector, Classifier)](kind: type[Kind], model: str | PathLike[str]) -> Kind:
     """As `load`, where only one kind of model will do."""
     loaded = load(model)
     if not isinstance(loaded, kind):

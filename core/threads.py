@@ -8,13 +8,9 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import cache, lru_cache
 from queue import SimpleQueue
-from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @cache
@@ -27,7 +23,7 @@ def available_cores() -> int:
     return cpu_count()
 
 
-def fulfil(future: Future[Result], work: Callable[[], Result]) -> None:
+def fulfil[Result](future: Future[Result], work: Callable[[], Result]) -> None:
     """Give `future` the result or the error of `work`, unless it was cancelled."""
     if future.running() or future.set_running_or_notify_cancel():
         try:
@@ -57,7 +53,7 @@ class _Daemons:
 _daemons = cache(_Daemons)
 
 
-def thread_map(
+def thread_map[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], threads: int | None = None
 ) -> list[Result]:
     """`work` on each item, in order, on at most `threads` threads (default: every core).
@@ -89,7 +85,7 @@ def thread_map(
     return [results[position] for position in range(len(items))]
 
 
-def map_rows(
+def map_rows[Result](
     work: Callable[[np.ndarray], Result], rows: np.ndarray, batch: int, threads: int | None
 ) -> list[Result]:
     """`work` on batches of rows. One thread takes them in few calls, since calls hold the GIL."""

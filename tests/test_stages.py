@@ -22,7 +22,7 @@ def covered(mask, largest):
         for zoom, first, end in zip(
             tiles.zooms, tiles.starts[:, view], tiles.ends[:, view], strict=True
         ):
-            places = np.dstack(np.meshgrid(*map(np.arange, first, end))).reshape(-1, 2)
+            places = np.dstack(np.meshgrid(*map(np.arange, first, end, strict=True))).reshape(-1, 2)
             boxes.append(window_boxes(window, (2, 4), np.array([zoom]), places))
         found.append(sorted(map(tuple, np.vstack(boxes).round(6))))
     return found

@@ -40,7 +40,7 @@ def dask_runner(task: Task, address: str) -> Iterator[Runner]:
     except (OSError, ValueError) as error:
         raise OptionError(f"cannot reach a Dask scheduler at {address}: {error}") from None
 
-    def outcome(future: "Future") -> Any:
+    def outcome(future: Future) -> Any:
         try:
             _wait(client, future)
             return future.result()
@@ -69,7 +69,7 @@ def dask_runner(task: Task, address: str) -> Iterator[Runner]:
         yield Runner(submit, 4 * max(sum(client.nthreads().values()), 2))
 
 
-def _wait(client: "Client", future: "Future") -> None:
+def _wait(client: Client, future: Future) -> None:
     """For as long as there are workers. Dask itself would wait for ever."""
     deadline = None
     while True:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from passerby import Classifier, Detector, PasserbyError
 from passerby.images import ImageLike
@@ -14,8 +14,6 @@ from ..replies import ClassifyReply, DetectReply
 from .inputs import Item
 
 Reply = DetectReply | ClassifyReply | str  # or the error
-Input = TypeVar("Input")
-Output = TypeVar("Output")
 
 
 class Task(NamedTuple):
@@ -36,7 +34,7 @@ class Task(NamedTuple):
         return DetectReply.of(self.name, found)
 
 
-def in_order(
+def in_order[Input, Output](
     submit: Callable[[Input], Callable[[], Output]], inputs: Iterable[Input], ahead: int
 ) -> Iterator[tuple[Input, Output]]:
     """Each input and its output. At most `ahead` are in flight, so memory stays flat."""

@@ -78,7 +78,7 @@ class CameraSettings(Layout, DetectOptions, Table):
 
     def camera(
         self, detector: Detector, megapixels: float = MAX_SCANNED_MEGAPIXELS
-    ) -> "passerby.Camera":
+    ) -> passerby.Camera:
         given = self.given(Layout) | self.given(DetectOptions)
         return passerby.Camera(detector, threads=1, max_scanned_megapixels=megapixels, **given)
 

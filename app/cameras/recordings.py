@@ -135,7 +135,7 @@ class Playback:
                     add_frame(shot.drawn(), each)
 
 
-def _read_ahead(video: Iterator[Frame | Gap]) -> Generator[Frame | Gap, None, None]:
+def _read_ahead(video: Iterator[Frame | Gap]) -> Generator[Frame | Gap]:
     with ThreadPoolExecutor(1) as decoder:
         coming = in_order(
             lambda _: decoder.submit(next, video, None).result, count(), _FRAMES_AHEAD

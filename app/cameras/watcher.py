@@ -111,7 +111,7 @@ class Watcher:
             visit.jpeg = encode(shot._replace(found=own).drawn(self._snapshot_side))
             visit.quality = _quality(own)
 
-    def _report(self, happenings: "list[passerby.Event]", shot: Shot) -> None:
+    def _report(self, happenings: list[passerby.Event], shot: Shot) -> None:
         self.events = list(map(self._described, happenings))
         for event in self.events:
             if event.event == "start":
@@ -127,7 +127,7 @@ class Watcher:
             if self._listener:
                 self._listener(event, visit)
 
-    def _described(self, event: "passerby.Event") -> CameraEvent:
+    def _described(self, event: passerby.Event) -> CameraEvent:
         return CameraEvent(
             event=event.event,
             camera=self.name,

@@ -1,7 +1,7 @@
 """A request's options, from its query and its form alike, over the operator's defaults."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import Request
 from pydantic import Field
@@ -12,8 +12,6 @@ from passerby.detection.options import DetectOptions
 from passerby.records import Record
 
 from ..cameras.config import CameraName
-
-Options = TypeVar("Options", bound=Record)
 
 
 class DetectQuery(DetectOptions):
@@ -40,7 +38,7 @@ class ClassifyQuery(ClassifyOptions):
     model: str | None = Field(None, description="A classifier from /models. Default: person-patch.")
 
 
-def read_options(
+def read_options[Options: Record](
     kind: type[Options], request: Request, form: Mapping[str, bytes], defaults: Mapping[str, Any]
 ) -> Options:
     """An empty form field counts as not sent, since forms have no other way to say so."""

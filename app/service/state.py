@@ -15,7 +15,6 @@ from fastapi import HTTPException, Request
 from passerby import Classifier, Detections, Detector
 from passerby.detection.options import DetectOptions
 from passerby.images import ImageLike, Picture, open_image
-from passerby.loading import Kind
 from passerby.threads import available_cores
 
 from ..catalog import Catalog
@@ -24,7 +23,7 @@ from ..settings import Settings
 from .cameras.site import Site
 from .options import DetectQuery
 from .uploads import Uploads
-from .workers import Result, Workers
+from .workers import Workers
 
 log = logging.getLogger("passerby")
 
@@ -73,7 +72,7 @@ class Service:
         start = time.perf_counter()
         self.catalog.loading(self.settings.detector, Detector).add_done_callback(report)
 
-    async def detect(
+    async def detect[Result](
         self,
         image: ImageLike,
         query: DetectQuery,
@@ -92,7 +91,7 @@ class Service:
 
         return await self.apply(name, Detector, image, work, request)
 
-    async def apply(
+    async def apply[Kind: (Detector, Classifier), Result](
         self,
         name: str,
         kind: type[Kind],

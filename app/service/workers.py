@@ -3,12 +3,9 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
-
-Result = TypeVar("Result")
 
 
 def overloaded(why: str) -> HTTPException:
@@ -34,7 +31,7 @@ class Workers:
         if self.admitted >= self._room:
             raise overloaded("its queue is full")
 
-    async def run(
+    async def run[Result](
         self, work: Callable[[int], Result], request: Request | None = None, *, large: bool = False
     ) -> Result:
         """Run `work(threads)`, unless the request's client leaves first. Its body has been read."""

@@ -52,7 +52,7 @@ class _Annotation(BaseModel):
     def xywh(self) -> list[float]:
         try:
             return self._box()
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return []
 
     def _box(self) -> list[float]:

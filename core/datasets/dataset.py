@@ -53,7 +53,7 @@ class Dataset:
     origins: tuple[Origin, ...] = ()
     checked: bool = False  # whether every image has been opened, and its boxes set upright
 
-    def with_labels(self, labels: Sequence[str]) -> "Dataset":
+    def with_labels(self, labels: Sequence[str]) -> Dataset:
         """Renumbered for `labels`, which include its own. It says nothing about the others."""
         known = np.array([labels.index(label) for label in self.labels], int)
         unnamed = set(range(len(labels))) - set(known.tolist()) if self.labels else set()
@@ -69,7 +69,7 @@ class Dataset:
         return replace(self, scenes=scenes, labels=tuple(labels), category_ids=ids)
 
     @classmethod
-    def join(cls, parts: list["Dataset"]) -> "Dataset":
+    def join(cls, parts: list[Dataset]) -> Dataset:
         """One data set with every part's scenes. Classes are matched by name."""
         if len(parts) == 1:
             return parts[0]

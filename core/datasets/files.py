@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
-from typing import TypeVar
 from xml.etree import ElementTree
 
 from pydantic import TypeAdapter, ValidationError
@@ -18,8 +17,6 @@ from ..images import SUFFIXES
 from .splits import split_named, split_of
 
 IMAGE_FOLDERS = ("images", "jpegimages")
-
-Parsed = TypeVar("Parsed")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -44,7 +41,7 @@ def read_lines(path: Path) -> list[str]:
     return [line.strip() for line in read_text(path).splitlines() if line.strip()]
 
 
-def read_json(path: Path, shape: TypeAdapter[Parsed], expected: str) -> Parsed:
+def read_json[Parsed](path: Path, shape: TypeAdapter[Parsed], expected: str) -> Parsed:
     content = read_bytes(path)
     try:
         return shape.validate_python(json.loads(content))

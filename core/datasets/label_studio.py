@@ -91,7 +91,7 @@ def read_label_studio(path: Path, finder: FileFinder) -> Dataset:
         shapes = [region for region in regions if region.keys() & {"x", "points", "rle"}]
         try:
             size = _size(image, shapes) if shapes else np.zeros(2)
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             builder.skip(path, "labels that match no image", name)
             continue
         builder.add(image, [box for shape in shapes for box in _boxes(shape, size)])
@@ -115,7 +115,7 @@ def _size(image: Path, shapes: list[Region]) -> np.ndarray:
 def _boxes(shape: Region, size: np.ndarray) -> list[Labelled]:
     try:
         xywh = _xywh(shape, size)
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         xywh = []
     labels = next((shape[key] for key in _LABEL_KEYS if shape.get(key)), UNNAMED)
     return [Labelled(str(label).strip(), xywh) for label in np.ravel(labels)]

@@ -17,7 +17,7 @@ class Patches(NamedTuple):
     pixels: np.ndarray  # (n, height, width, 3)
     classes: np.ndarray
 
-    def take(self, which: np.ndarray) -> "Patches":
+    def take(self, which: np.ndarray) -> Patches:
         return Patches(self.pixels[which], self.classes[which])
 
 

@@ -13,7 +13,7 @@ _MOST_CLASSES = 20
 def summary(data: Dataset | PatchSet) -> list[str]:
     """The format, the splits, and the counts and sizes of images and of each class's objects."""
     if isinstance(data, PatchSet):
-        totals, counts = count(len(data.paths), "image"), np.bincount(data.classes)
+        totals, counts = count(len(data.paths), "image"), np.bincount(data.classes).tolist()
         classes = [f"{k}: {count(n, 'image')}" for k, n in zip(data.labels, counts, strict=True)]
     else:
         totals, classes = _images(data), _classes(data)

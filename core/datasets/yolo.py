@@ -87,7 +87,7 @@ def _boxes(file: Path, settings: YoloSettings, size: tuple[int, int]) -> list[La
             class_id, *numbers = map(float, line.replace(",", ".").split())
             xywh, keypoints = _shape(np.array(numbers), settings.kpt_shape)
             number = int(class_id)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             points = " and kpt_shape's points" if settings.kpt_shape else ""
             expected = f"expected 'class x y width height'{points}"
             raise DataError(f"{file}: {expected}: {line[:60]!r}") from None

@@ -28,7 +28,7 @@ def read_settings(path: Path, finder: FileFinder) -> YoloSettings:
     entries = {key.strip(): value for key, value in _entries(path).items() if _given(value)}
     try:
         points, numbers = map(int, entries.get("kpt_shape", (0, 2)))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         points = numbers = 0
     if numbers not in (2, 3):
         raise DataError(f"{path}: kpt_shape should be like [17, 3] or [17, 2]")

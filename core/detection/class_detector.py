@@ -36,7 +36,7 @@ class Search(NamedTuple):
         least, most = self.min_height / HEIGHT_SLACK, self.max_height * HEIGHT_SLACK
         return (boxes[:, 3] >= least) & (boxes[:, 3] <= most) & (boxes[:, 2] > 0)
 
-    def shrunk(self, by: float) -> "Search":
+    def shrunk(self, by: float) -> Search:
         """The same search in a smaller copy of the image."""
         scales = self.scales._replace(finest=self.scales.finest / by)
         least, most = self.min_height / by, self.max_height / by
@@ -50,10 +50,10 @@ class Objects(NamedTuple):
     scores: np.ndarray = np.empty(0)
     members: np.ndarray = np.empty((0, 0), int)  # (objects, views): rows of sightings, or -1
 
-    def take(self, which: np.ndarray | slice) -> "Objects":
+    def take(self, which: np.ndarray | slice) -> Objects:
         return Objects(*(column[which] for column in self))
 
-    def best_first(self) -> "Objects":
+    def best_first(self) -> Objects:
         return self.take(np.argsort(-self.scores, kind="stable"))
 
 

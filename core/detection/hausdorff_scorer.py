@@ -76,7 +76,7 @@ class HausdorffScorer(Record):
         self, pyramid: Pyramid, zoom: float, first: np.ndarray, end: np.ndarray
     ) -> np.ndarray:
         """The scores (rows, columns) of the windows from the (column, row) `first` up to `end`."""
-        places = np.dstack(np.meshgrid(*map(np.arange, first, end)))
+        places = np.dstack(np.meshgrid(*map(np.arange, first, end, strict=True)))
         boxes = window_boxes(self.window, self.step, np.array([zoom]), places.reshape(-1, 2))
         return self._scores(pyramid, boxes).reshape(places.shape[:2])
 

@@ -27,7 +27,7 @@ class Detections:
     def __len__(self) -> int:
         return len(self.score)
 
-    def __getitem__(self, which: Any) -> "Detections":
+    def __getitem__(self, which: Any) -> Detections:
         rows = np.atleast_1d(np.arange(len(self))[which])
         return replace(
             self,
@@ -38,7 +38,7 @@ class Detections:
             track_id=None if self.track_id is None else self.track_id[rows],
         )
 
-    def __iter__(self) -> Iterator["Detections"]:
+    def __iter__(self) -> Iterator[Detections]:
         return (self[row] for row in range(len(self)))
 
     @property

@@ -25,7 +25,7 @@ class Mask(NamedTuple):
     heights: np.ndarray  # (n, views, 2): the least and greatest height of each view's box
 
     @classmethod
-    def everywhere(cls, heights: np.ndarray | Sequence[tuple[float, float]]) -> "Mask":
+    def everywhere(cls, heights: np.ndarray | Sequence[tuple[float, float]]) -> Mask:
         return cls(np.array([[-np.inf, -np.inf, np.inf, np.inf]]), np.array([heights], float))
 
 
@@ -41,7 +41,7 @@ class Tiles(NamedTuple):
     starts: np.ndarray  # (tiles, views, 2)
     ends: np.ndarray
 
-    def take(self, which: np.ndarray | slice) -> "Tiles":
+    def take(self, which: np.ndarray | slice) -> Tiles:
         return Tiles(*(column[which] for column in self))
 
 

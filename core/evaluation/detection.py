@@ -27,15 +27,13 @@ class Protocol(NamedTuple):
     min_height: float = 0
 
     @classmethod
-    def for_label(cls, label: str, min_height: float | None = None) -> "Protocol":
+    def for_label(cls, label: str, min_height: float | None = None) -> Protocol:
         """The pedestrian benchmarks' rules for people, and plain boxes for all else."""
         usual = cls(0.41, 50) if label.casefold() in ("person", "pedestrian") else cls()
         return usual if min_height is None else usual._replace(min_height=min_height)
 
     @classmethod
-    def for_class(
-        cls, dataset: Dataset, label: str, name: ProtocolName | None = None
-    ) -> "Protocol":
+    def for_class(cls, dataset: Dataset, label: str, name: ProtocolName | None = None) -> Protocol:
         """The one called `name`, else the data's own, else Caltech's for upright people alone."""
         stated = cls(dataset.aspect or None, dataset.min_height or 0)
         if name:
@@ -46,7 +44,7 @@ class Protocol(NamedTuple):
         upright = len(boxes) and np.quantile(boxes[:, 2] / boxes[:, 3], 0.9) <= _WIDEST_WALKER
         return cls.for_label(label, dataset.min_height) if upright else stated
 
-    def apply(self, truth: "Truth", found: Scored) -> tuple["Truth", Scored]:
+    def apply(self, truth: Truth, found: Scored) -> tuple[Truth, Scored]:
         """What counts in one image, as it is compared. The detections are best first."""
 
         def standard(boxes: np.ndarray) -> np.ndarray:
@@ -67,7 +65,7 @@ class Truth(NamedTuple):
     complete: bool = True  # otherwise nothing is a false alarm
 
     @classmethod
-    def of(cls, scene: Scene, class_id: int) -> "Truth":
+    def of(cls, scene: Scene, class_id: int) -> Truth:
         complete = class_id not in scene.incomplete
         return cls(scene.objects(class_id), scene.ignore_regions(class_id), complete)
 
@@ -119,7 +117,7 @@ def pairs(boxes: np.ndarray, objects: np.ndarray, iou: float = 0.5) -> tuple[lis
 
 def miss_rate_curve(truths: Sequence[Truth], found: Sequence[Scored], protocol: Protocol) -> Curve:
     scores, outcomes, total = [], [], 0
-    for truth, kept in map(protocol.apply, truths, found):
+    for truth, kept in map(protocol.apply, truths, found, strict=True):
         scores.append(kept.scores)
         outcomes.append(match(kept.boxes, truth))
         total += len(truth.objects)

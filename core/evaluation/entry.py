@@ -18,7 +18,7 @@ from ..datasets.scenes import upright_scenes
 from ..detection.detector import Detector
 from ..detection.results import Detections
 from ..errors import DataError, ModelError, OptionError
-from ..loading import Kind, load_as
+from ..loading import load_as
 from ..progress import Progress, silent
 from .detection import ProtocolName
 from .mistakes import draw_confused, draw_mistakes, worst_mistakes
@@ -96,7 +96,9 @@ def _output(option: str, location: Location | None) -> Path | None:
     return path
 
 
-def _loaded(kind: type[Kind], model: Detector | Classifier | Location) -> Kind:
+def _loaded[Kind: (Detector, Classifier)](
+    kind: type[Kind], model: Detector | Classifier | Location
+) -> Kind:
     if isinstance(model, str | PathLike):
         return load_as(kind, model)
     if not isinstance(model, kind):

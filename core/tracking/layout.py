@@ -45,7 +45,7 @@ class Layout(Record):
     excluded: tuple[Polygon, ...] = ()
     lines: dict[Name, Line] = Field(default_factory=dict)
 
-    def scaled(self, across: float, down: float) -> "Layout":
+    def scaled(self, across: float, down: float) -> Layout:
         def stretched(points: Sequence[Point]) -> tuple[Point, ...]:
             return tuple((x * across, y * down) for x, y in points)
 

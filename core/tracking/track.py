@@ -66,7 +66,7 @@ class Snapshot(NamedTuple):
     patch: np.ndarray
 
     @classmethod
-    def of(cls, pixels: Pixels, box: Box) -> "Snapshot":
+    def of(cls, pixels: Pixels, box: Box) -> Snapshot:
         inner = corners_of(placed((0, 0, 0.9, 0.9), box))
         return cls(box, pixels.greys(inner, _PATCH, samples=4))
 

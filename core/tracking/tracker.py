@@ -56,7 +56,7 @@ class Tracker:
         self._attention = Attention(self._motion, coverage, planned.min_height)
         self.looked = self._surveyed = -math.inf
 
-    def take_over(self, old: "Tracker", pixels: Pixels) -> None:
+    def take_over(self, old: Tracker, pixels: Pixels) -> None:
         """Go on with the visits of a tracker for another size of frame."""
         stretch = np.eye(2, 3) * np.divide(pixels.size, old.coverage.size)[:, None]
         self.tracks, self.looked = [track for track in old.tracks if track.visit], old.looked

@@ -34,10 +34,10 @@ class Augmentation(Record):
     occluded: float = Field(0.0, ge=0, le=1, description="a share of the objects")
     occluders: Occluders | None = Field(None, description="larger and more varied than by default")
 
-    def mirror_alone(self) -> "Augmentation":
+    def mirror_alone(self) -> Augmentation:
         return Augmentation(mirror=self.mirror, stretch=0, rotation=0, light=0, tint=0, degraded=0)
 
-    def harsher(self) -> "Augmentation":
+    def harsher(self) -> Augmentation:
         """Makes objects that were learnt about as strange as new ones are."""
         return self.replace(
             stretch=min(1.5 * self.stretch, 0.5),

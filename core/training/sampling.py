@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +24,6 @@ from ..threads import thread_map
 from .augmentation import Augmentation, crop, occlude, photograph, warp
 from .collage import collage
 from .occlusion import hidden_shares
-
-Result = TypeVar("Result")
 
 MAX_SCANNED_PIXELS = 640 * 640  # of one sample, at its finest scale
 MAX_SAMPLES_OF_AN_IMAGE = 40  # beyond which new samples add nothing new
@@ -48,7 +46,7 @@ class Source(NamedTuple):
     keypoints: np.ndarray | None = None  # (objects, points, 2), NaN where one is not known
 
     @classmethod
-    def of(cls, scene: Scene, class_id: int) -> "Source":
+    def of(cls, scene: Scene, class_id: int) -> Source:
         truth = Truth.of(scene, class_id)
         if scene.keypoints is None:
             return cls(scene.path, truth, truth.objects)
@@ -56,7 +54,7 @@ class Source(NamedTuple):
         points = np.where(own[..., 2:], own[..., :2], np.nan)
         return cls(scene.path, truth, truth.objects, keypoints=points)
 
-    def only(self, chosen: np.ndarray, boxes: np.ndarray | None = None) -> "Source":
+    def only(self, chosen: np.ndarray, boxes: np.ndarray | None = None) -> Source:
         """The other objects become ignore regions. `boxes` replace the view's."""
         objects, regions, complete = self.truth
         objects = (objects if boxes is None else boxes)[chosen]
@@ -151,14 +149,14 @@ class Sampler:
     def object_count(self) -> int:
         return sum(len(source.extents) for source in self.sources)
 
-    def fork(self, number: int) -> "Sampler":
+    def fork(self, number: int) -> Sampler:
         """For one stage, so that a change to another leaves its samples alone."""
         return replace(self, seed=(*self.seed, number))
 
     def new_rng(self) -> np.random.Generator:
         return np.random.default_rng([*self.seed, next(self._passes), len(self.seed)])
 
-    def visit(
+    def visit[Result](
         self,
         task: str,
         sources: Sequence[Source],

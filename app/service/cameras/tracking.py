@@ -16,10 +16,9 @@ from ...cameras.config import CameraSettings
 from ...cameras.watcher import Watcher
 from ..options import DetectQuery, DrawQuery, read_options
 from ..state import Search, service_of
-from ..workers import Result
 
 
-async def track(
+async def track[Result](
     request: Request,
     image: bytes,
     query: DrawQuery,

@@ -36,7 +36,7 @@ class Quotas(NamedTuple):
     @classmethod
     def of(
         cls, sampler: Sampler, positives: int, negatives: int, images: int, rounds: int
-    ) -> "Quotas":
+    ) -> Quotas:
         positives = max(positives, _CHOICES * sampler.object_count)
         images = max(images, math.ceil(len(sampler.complete) / rounds))
         later = positives // 2 // max(rounds - 1, 1)

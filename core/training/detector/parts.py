@@ -48,12 +48,12 @@ class Whitener(NamedTuple):
     axes: np.ndarray
 
     @classmethod
-    def of(cls, vectors: np.ndarray) -> "Whitener":
+    def of(cls, vectors: np.ndarray) -> Whitener:
         variances, axes = np.linalg.eigh(np.cov(vectors, rowvar=False, dtype=np.float32))
         variances, axes = variances[-_COMPONENTS:].clip(1), axes[:, -_COMPONENTS:]
         return cls(vectors.mean(axis=0, dtype=np.float32), axes / np.sqrt(variances + variances[0]))
 
-    def __call__(self, vectors: np.ndarray) -> np.ndarray:
+    def whiten(self, vectors: np.ndarray) -> np.ndarray:
         return _unit((vectors - self.mean) @ self.axes)
 
 
@@ -66,7 +66,7 @@ class DistinctivePart(NamedTuple):
         """Objects that show the part become its boxes, and the others become ignore regions."""
         boxes, shown = np.zeros_like(source.extents), np.zeros(len(source.extents), bool)
         for k, patches in enumerate(_within_objects(source)):
-            cosines = self.whitener(patches.vectors) @ self.template
+            cosines = self.whitener.whiten(patches.vectors) @ self.template
             boxes[k], shown[k] = patches.boxes[cosines.argmax()], cosines.max() > self.least_cosine
         return source.only(shown, boxes)
 
@@ -86,11 +86,11 @@ def discover_part(
     seen = [patches for (patches,) in thread_map(_within_objects, some)]
     seen += thread_map(_anywhere, empty[:_MOST_EMPTY])
     whitener = Whitener.of(np.vstack([patches.vectors[::8] for patches in seen]))
-    wholes = whitener(np.vstack(thread_map(_whole, some)))
+    wholes = whitener.whiten(np.vstack(thread_map(_whole, some)))
     if np.median(wholes[::2] @ _unit(wholes[1::2].mean(axis=0))) > _RIGID:
         return None
 
-    vectors = thread_map(whitener, [patches.vectors for patches in seen])
+    vectors = thread_map(whitener.whiten, [patches.vectors for patches in seen])
     objects, backgrounds = vectors[: len(some)], vectors[len(some) :]
     seeds = [
         objects[k][_any_patch(seen[k], rng)] for k in rng.choice(range(1, len(some), 2), _SEEDS)
