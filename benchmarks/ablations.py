@@ -10,15 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import numpy as np
 import typer
 from threadpoolctl import threadpool_limits
 
 import passerby
 from benchmarks.common import (
     MIN_HEIGHTS,
+    detection_ms,
     labelled,
-    median_ms,
     miss_rate,
     people,
     print_table,
@@ -94,14 +93,16 @@ def main(out: Path, data: list[Path]) -> None:
 
     def features() -> Iterator[tuple[Any, ...]]:
         sets = {name: labelled(name) for name in MIN_HEIGHTS}
-        photos = [rgb for rgb, _ in sets["val-campus"]]
-        for variant, seeds in variants.items():
-            rates = [
+        rates = {
+            variant: [
                 each_seed(variant, miss_rate, sets[name], min_height=height)
                 for name, height in MIN_HEIGHTS.items()
             ]
-            times = [median_ms(partial(model.detect, threads=1), photos) for model in seeds]
-            yield variant, *rates, float(np.mean(times))
+            for variant in variants
+        }
+        photos = [rgb for rgb, _ in sets["val-campus"]]
+        times = detection_ms([seeds[0] for seeds in variants.values()], photos)
+        return ((variant, *rates[variant], ms) for variant, ms in zip(variants, times, strict=True))
 
     print_table(("Miss rate, %", *MIN_HEIGHTS, "ms on val-campus"), features())
     print_table(

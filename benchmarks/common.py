@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +75,17 @@ def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[An
 def median_ms(work: Callable[[Any], Any], inputs: Sequence[Any]) -> float:
     work(inputs[0])
     return float(np.median([timed(work, each)[1] for each in inputs]))
+
+
+def detection_ms(
+    detectors: Sequence[Detector], images: Sequence[np.ndarray], **options: Any
+) -> np.ndarray:
+    """Each one's median. They take short turns, so that a drift in speed hits all alike."""
+    times: list[list[float]] = [[] for _ in detectors]
+    for turn in batched(images, 10, strict=False):
+        for detector, own in zip(detectors, times, strict=True):
+            own += [timed(detector.detect, rgb, threads=1, **options)[1] for rgb in turn]
+    return np.median(times, axis=1)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -12,8 +12,8 @@ import passerby
 from benchmarks.common import (
     MIN_HEIGHTS,
     Labelled,
+    detection_ms,
     labelled,
-    median_ms,
     miss_rate,
     people,
     print_table,
@@ -38,7 +38,6 @@ CASES = {
     "25%, from above": (0.25, ("above",)),
     "50%, from above": (0.5, ("above",)),
 }
-TIMED_IMAGES = 150
 
 
 def hide(
@@ -146,17 +145,14 @@ def main(released: Path, on: str = "test-inria", decoys: bool = False, parts: bo
         **(variants(hausdorff) if parts else {}),
     }
     cases = [hide(images, *case, seed, decoys) for seed, case in enumerate(CASES.values())]
-    photos = [rgb for rgb, _ in images[:: len(images) // TIMED_IMAGES + 1]]
-
-    def row(name: str, model: passerby.Detector) -> tuple[Any, ...]:
-        rates = (miss_rate(model, hidden, min_height=least) for hidden, _ in cases)
-        return (
-            name,
-            *rates,
-            median_ms(lambda rgb: model.detect(rgb, min_height=least, threads=1), photos),
-        )
-
-    print_table(("Log-average miss rate, %", *CASES, "ms"), (row(*each) for each in models.items()))
+    rates = [
+        [miss_rate(m, hidden, min_height=least) for hidden, _ in cases] for m in models.values()
+    ]
+    times = detection_ms(list(models.values()), [rgb for rgb, _ in images], min_height=least)
+    print_table(
+        ("Log-average miss rate, %", *CASES, "ms"),
+        ((name, *row, ms) for name, row, ms in zip(models, rates, times, strict=True)),
+    )
     header = "Patches, with 50% hidden", "Kept, %", "Mean chance of a person, %"
     print_table(header, patch_rows(hausdorff, *cases[2]))
 
