@@ -89,7 +89,7 @@ def test_the_context_s_regressions_agree_with_scikit_learn():
     targets = inputs[:, :2] + rng.logistic(size=(2000, 2)) > 1.5
     fit = fit_logistics(inputs, targets, np.full(4, 50, np.float32))
     for k in range(2):
-        oracle = LogisticRegression(C=1 / 50).fit(inputs, targets[:, k])
+        oracle = LogisticRegression(alpha=50).fit(inputs, targets[:, k])
         np.testing.assert_allclose(
             fit.scores(inputs)[:, k], oracle.decision_function(inputs), atol=0.02
         )

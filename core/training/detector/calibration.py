@@ -50,7 +50,7 @@ def judged(
 def fit_sigmoid(scores: np.ndarray, hits: np.ndarray) -> Calibration:
     if hits.all() or not hits.any():
         return Calibration()
-    fit = fit_logistic(scores[:, None], hits, LogisticRegression(C=1e4))
+    fit = fit_logistic(scores[:, None], hits, LogisticRegression(alpha=1e-4))
     return Calibration(slope=max(fit.coef_[0, 0], 1e-3), offset=fit.intercept_[0])
 
 

@@ -48,7 +48,7 @@ def fit_fusion(
     simple = _FREE * np.array([_picking(term, len(priors)) for term in ("leads", "log-odds")])
     basis = np.vstack([simple, np.eye(terms.shape[1])])
     trust = min(held_back.object_count / _AMPLE_OBJECTS, 1) ** 1.5
-    learner = LogisticRegression(C=trust, fit_intercept=False, solver="newton-cholesky")
+    learner = LogisticRegression(alpha=1 / trust, fit_intercept=False, solver="newton-cholesky")
     weights = fit_logistic(terms @ basis.T, hits, learner).coef_[0] @ basis
     weights[_picking("leads", len(priors)) > 0] += priors
     return detector.fusion.replace(weights=weights.astype(np.float32))
