@@ -14,14 +14,14 @@ from ..scoring.forest import RandomForest
 from ..scoring.hausdorff import HausdorffSvm
 from ..scoring.linear import Linear
 from ..scoring.pruning import Chances, context_fits, patch_chances
-from ..threads import serial_blas
+from ..threads import serial_blas, thread_map
 from .patch_coder import FILTER_MARGIN, PatchCoder
 from .spcov_scorer import SpCovScorer
 from .tiles import Step, window_boxes
 
 REJECTED = -100.0  # the score of a window with no patch left
 _MARGIN = -1.0  # the SVM's score for plain background
-_WINDOWS_AT_ONCE = 16
+_WINDOWS_AT_ONCE = 16  # whatever the threads, since BLAS rounds by a batch's shape
 
 
 class HausdorffScorer(Record):
@@ -61,15 +61,16 @@ class HausdorffScorer(Record):
     def window(self) -> Window:
         return self.coder.window
 
-    def score_boxes(self, pyramid: Pyramid, boxes: np.ndarray) -> Scored:
+    def score_boxes(self, pyramid: Pyramid, boxes: np.ndarray, threads: int | None = 1) -> Scored:
         """Each box, refined if there is a screen, and its score."""
         found, asked = Scored(boxes, np.zeros(len(boxes))), np.ones(len(boxes), bool)
         if self.screen:
-            found = self.screen.score_boxes(pyramid, boxes)
+            found = self.screen.score_boxes(pyramid, boxes, threads)
             asked = found.scores > self.least_screened
         scores = np.full(len(boxes), _MARGIN)
         looks = (False, True) if self.symmetric else (False,)
-        scores[asked] = np.mean([self._scores(pyramid, found.boxes[asked], m) for m in looks], 0)
+        each = [self._scores(pyramid, found.boxes[asked], mirror, threads) for mirror in looks]
+        scores[asked] = np.mean(each, axis=0)
         return Scored(found.boxes, found.scores + self.svm_weight * scores)
 
     def score_grid(
@@ -112,12 +113,17 @@ class HausdorffScorer(Record):
         """Phase 4: which patches survive pruning, shape (windows, patches)."""
         return self.chances(codes).kept(self.least_chance, self.most_hidden)
 
-    def _scores(self, pyramid: Pyramid, boxes: np.ndarray, mirror: bool = False) -> np.ndarray:
+    def _scores(
+        self, pyramid: Pyramid, boxes: np.ndarray, mirror: bool = False, threads: int | None = 1
+    ) -> np.ndarray:
         """Phase 5: the SVM over the patches that survive."""
         scores = np.empty(len(boxes))
+
+        def score_batch(start: int) -> None:
+            some = slice(start, start + _WINDOWS_AT_ONCE)
+            kept = self.kept(codes := self.codes(pyramid, boxes[some], mirror))
+            scores[some] = np.where(kept.any(axis=1), self.svm.scores(codes, kept), REJECTED)
+
         with serial_blas:
-            for start in range(0, len(boxes), _WINDOWS_AT_ONCE):
-                some = slice(start, start + _WINDOWS_AT_ONCE)
-                kept = self.kept(codes := self.codes(pyramid, boxes[some], mirror))
-                scores[some] = np.where(kept.any(axis=1), self.svm.scores(codes, kept), REJECTED)
+            thread_map(score_batch, range(0, len(boxes), _WINDOWS_AT_ONCE), threads)
         return scores

@@ -15,11 +15,14 @@ from ..features.pyramid import Pyramid
 from ..features.window import Window
 from ..records import Floats, Record, require
 from ..scoring.trees import Trees
+from ..threads import map_rows
 from . import refinement
 from .tiles import Step
 
 Votes = Callable[[np.ndarray], np.ndarray]  # a row for each of some windows
 Tally = tuple[np.ndarray, np.ndarray]  # boxes, and a row of votes for each
+
+_BATCH = 8
 
 
 class SpCovScorer(Record):
@@ -50,11 +53,11 @@ class SpCovScorer(Record):
             require(self.refiner.outputs == refinement.OUTPUTS, "the refiner needs four outputs")
         return self
 
-    def score_boxes(self, pyramid: Pyramid, boxes: np.ndarray) -> Scored:
+    def score_boxes(self, pyramid: Pyramid, boxes: np.ndarray, threads: int | None = 1) -> Scored:
         """Each box, refined, and its score."""
         total = partial(self.trees.predict, rejection_thresholds=self.rejection_thresholds)
-        boxes, sums = self.tally(pyramid, boxes, total)
-        return Scored(boxes, sums[:, 0])
+        tallies = map_rows(lambda some: self.tally(pyramid, some, total), boxes, _BATCH, threads)
+        return Scored.join([Scored(refined, sums[:, 0]) for refined, sums in tallies])
 
     def tally(self, pyramid: Pyramid, boxes: np.ndarray, votes: Votes) -> Tally:
         """Each box, refined, and its `votes` averaged over its looks. They add up to its score."""

@@ -13,7 +13,7 @@ from .box_regression import BoxRegressor
 from .context import ContextRescoring
 from .exhaustive import propose_exhaustively
 from .proposals import Proposer
-from .scorers import Scorer, score_boxes
+from .scorers import Scorer
 from .suppression import suppress
 
 FAINT = -6.0  # log-odds; a weaker sighting says no more than none
@@ -65,7 +65,7 @@ class View(Record):
         """Any boxes, refined, with the strong method's score added to the cascade's share."""
         if self.scorer is None or not len(candidates.scores):
             return candidates
-        boxes, scores = score_boxes(self.scorer, pyramid, candidates.boxes, threads)
+        boxes, scores = self.scorer.score_boxes(pyramid, candidates.boxes, threads)
         return Scored(boxes, scores + self.cascade_weight * candidates.scores)
 
     def search_exhaustively(
@@ -75,7 +75,7 @@ class View(Record):
         assert self.scorer is not None
         peaks = propose_exhaustively(self.scorer, self.proposer.overhang, pyramid, heights, threads)
         count = np.count_nonzero(peaks.scores > 0) + _EXTRA_PEAKS
-        boxes, scores = score_boxes(self.scorer, pyramid, peaks.boxes[:count], threads)
+        boxes, scores = self.scorer.score_boxes(pyramid, peaks.boxes[:count], threads)
         return Scored(boxes, self.calibration.scores(self.exhaustive_calibration.log_odds(scores)))
 
     def sightings(
