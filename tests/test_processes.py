@@ -22,11 +22,10 @@ def run(folder, code):
 def test_threads_go_on_after_the_main_one_has_ended(tmp_path):
     code = """
 import threading
+from passerby.threads import serial_blas, thread_map
 
 def loop():
     threading.main_thread().join()
-    from passerby.threads import serial_blas, thread_map
-
     with serial_blas:
         print(thread_map(abs, [-1, -2, -3]))
 

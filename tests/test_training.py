@@ -28,7 +28,7 @@ def share_found(detector, scenes):
 
 
 def new_scenes():
-    return [draw_scene(np.random.default_rng(seed)) for seed in range(100, 110)]
+    return [draw_scene(np.random.default_rng(seed)) for seed in range(100, 200)]
 
 
 def test_each_class_gets_its_own_window_and_is_found(shapes_model):
