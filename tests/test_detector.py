@@ -200,12 +200,12 @@ def test_patches_are_classified_whatever_their_margin_and_colour(cutout):
         assert sum(classifier.classify(scene[:1, :1]).classes.values()) == pytest.approx(1)
 
 
-def test_serving_imports_no_training():
+def test_serving_imports_no_training_and_no_ffmpeg():
     code = (
         "import sys, passerby.app.cli.main, passerby.app.service.application; print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"passerby.training", "sklearn", "matplotlib"} & set(modules)
+    assert not {"passerby.training", "sklearn", "matplotlib", "av"} & set(modules)
 
 
 def test_blas_gets_its_threads_back_whichever_caller_leaves_last():

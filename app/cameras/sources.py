@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Literal, Self
 from urllib.parse import SplitResult, quote, urlsplit
 
-from av.container import InputContainer
-
 from passerby.records import require
 from passerby.video import SCHEMES, open_file, open_stream, open_webcam
+from passerby.video.ffmpeg import InputContainer
 
 _WEBCAM = re.compile(r"webcam(?::(.+))?|(\d{1,2}|/dev/video\d+|/dev/v4l/.+)")
 _URL_LIKE = re.compile(r":/|@|\?|=")

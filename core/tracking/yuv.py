@@ -3,11 +3,11 @@
 from functools import lru_cache
 from typing import Any, cast
 
-import av
 import cv2
 import numpy as np
 
 from ..video import Frame
+from ..video.ffmpeg import av
 
 _PLANAR = {"yuv420p", "yuvj420p"}
 _WITH_LUMA = _PLANAR | {"yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "nv21", "gray"}

@@ -4,11 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import av
-from av.container import InputContainer
-from av.stream import Disposition
-
 from ..errors import PasserbyError
+from .ffmpeg import InputContainer, Packet, StoredFrame, av
 from .frames import ROUNDING, Frame, orientation_of, period_of
 from .packets import steps
 
@@ -32,7 +29,9 @@ class Gap(NamedTuple):
 
 def picture_stream(container: InputContainer) -> av.VideoStream:
     """The largest of the moving pictures. Cover art is none."""
-    streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+    streams = [
+        s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic
+    ]
     if not streams:
         raise VideoError("it has no moving picture")
     if not (known := [s for s in streams if s.codec_context]):
@@ -56,7 +55,7 @@ def decode(
     overruling = stated if stated != decoder.sample_aspect_ratio else None
     index, orientation, reached, unread = 0, 1, 0.0, len(stream.index_entries)
 
-    def is_wanted(packet: av.Packet) -> bool:
+    def is_wanted(packet: Packet) -> bool:
         return not (fps and index) or clock.opens_period(packet.pts, fps)
 
     for packet, pictures, failed, complained in steps(container, stream, is_wanted):
@@ -107,7 +106,7 @@ class _Clock:
         time = stamp * self._unit - self._origin
         return period_of(time, fps) != period_of(time - self.duration - ROUNDING, fps)
 
-    def tick(self, stored: av.VideoFrame) -> tuple[float, float]:
+    def tick(self, stored: StoredFrame) -> tuple[float, float]:
         """The next frame's time and duration."""
         stamp, due = stored.best_effort_timestamp, max(self._last + self.duration, 0.0)
         time = due if stamp is None else stamp * self._unit - self._origin

@@ -5,10 +5,8 @@ from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 
-import av
-from av.container import InputContainer
-
 from .decoding import Gap, VideoError, decode, picture_stream
+from .ffmpeg import InputContainer, av
 from .frames import Frame
 from .packets import complains, hearing_errors
 from .sampling import sample

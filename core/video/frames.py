@@ -3,12 +3,12 @@
 import math
 import threading
 from dataclasses import dataclass
+from functools import cached_property
 
-import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from ..images.arrays import upright
+from .ffmpeg import StoredFrame, av
 
 # The signs of a display matrix's upper left 2x2, and the EXIF orientation that does the same.
 _ORIENTATIONS = {
@@ -28,8 +28,9 @@ _KNOWN_MATRICES = {*range(8), 9}  # of H.273. FFmpeg refuses others; a guess kee
 class _Converter(threading.local):
     """One for each thread: it is slow to set up, and cannot be shared."""
 
-    def __init__(self) -> None:
-        self.reformat = VideoReformatter().reformat
+    @cached_property
+    def reformatter(self) -> av.video.reformatter.VideoReformatter:
+        return av.video.reformatter.VideoReformatter()
 
 
 _converter = _Converter()
@@ -42,7 +43,7 @@ class Frame:
     index: int  # among the frames that could be decoded, from 0
     time: float  # seconds from the video's start, always rising
     duration: float
-    stored: av.VideoFrame  # as the decoder left it
+    stored: StoredFrame  # as the decoder left it
     pixel_aspect: float
     orientation: int  # as in EXIF
 
@@ -51,7 +52,7 @@ class Frame:
         stretch = self.pixel_aspect if 1 / _MOST_STRETCH < self.pixel_aspect < _MOST_STRETCH else 1
         width = max(round(self.stored.width * stretch), 1)
         matrix = None if self.stored.colorspace in _KNOWN_MATRICES else "itu709"
-        converted = _converter.reformat(
+        converted = _converter.reformatter.reformat(
             self.stored, width, format="rgb24", src_colorspace=matrix, threads=1
         )
         return upright(converted.to_ndarray(), self.orientation)
@@ -61,7 +62,7 @@ def period_of(time: float, fps: float) -> int:
     return math.floor((time + ROUNDING) * fps)
 
 
-def orientation_of(stored: av.VideoFrame) -> int:
+def orientation_of(stored: StoredFrame) -> int:
     matrix = stored.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return 1

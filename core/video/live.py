@@ -8,10 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-import av
-from av.container import InputContainer
-
 from .decoding import VideoError, picture_stream
+from .ffmpeg import Decoder, InputContainer, Packet, av
 from .frames import Frame, orientation_of
 
 _FIRST_RETRY, _LAST_RETRY = 0.5, 20  # seconds, doubling
@@ -22,8 +20,8 @@ _MOST_PACKETS = 600  # for a stream without key frames
 
 class _Arrival(NamedTuple):
     time: float
-    packet: av.Packet
-    decoder: av.VideoCodecContext
+    packet: Packet
+    decoder: Decoder
 
 
 class LiveVideo:
@@ -124,14 +122,14 @@ class LiveVideo:
                 self._set_problem(None)
                 self._add(packet, stream.codec_context)
 
-    def _at_their_pace(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
+    def _at_their_pace(self, packets: Iterator[Packet]) -> Iterator[Packet]:
         due = self.clock()
         for packet in packets:
             yield packet
             due += float((packet.duration or 0) * packet.time_base) or self._period
             self._closed.wait(due - self.clock())
 
-    def _add(self, packet: av.Packet, decoder: av.VideoCodecContext) -> None:
+    def _add(self, packet: Packet, decoder: Decoder) -> None:
         now = self.clock()
         # Half a period's grace keeps every frame of a jittery source that has just this rate.
         if due := now >= self._next_due - self._period / 2:

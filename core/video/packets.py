@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Literal, NamedTuple
 
-import av
-from av.container import InputContainer
+from .ffmpeg import InputContainer, Packet, StoredFrame, av
 
 _MOST_FAILED_READS = 1000  # in a row
 # Cameras write odd metadata. H.264 also grumbles after a clean cut, and flags real damage itself.
@@ -17,14 +16,14 @@ _HARMLESS = re.compile(r"^h264:|SEI|APP fields")
 class Step(NamedTuple):
     """What one packet gave."""
 
-    packet: av.Packet | None  # of any stream; None at the end
-    pictures: list[av.VideoFrame]
+    packet: Packet | None  # of any stream; None at the end
+    pictures: list[StoredFrame]
     failed: bool  # its decoding did, or a read before it
     complained: bool  # FFmpeg logged an error
 
 
 def steps(
-    container: InputContainer, stream: av.VideoStream, is_wanted: Callable[[av.Packet], bool]
+    container: InputContainer, stream: av.VideoStream, is_wanted: Callable[[Packet], bool]
 ) -> Iterator[Step]:
     """Read on past damage, until the source ends or breaks.
 
@@ -63,7 +62,7 @@ def complains(errors: list[tuple[int, str, str]], *speakers: str) -> bool:
     )
 
 
-def _packets(container: InputContainer) -> Iterator[tuple[av.Packet | None, bool]]:
+def _packets(container: InputContainer) -> Iterator[tuple[Packet | None, bool]]:
     """Each packet and then None, with whether a read failed before it."""
     failures = 0
     while failures < _MOST_FAILED_READS:

@@ -4,10 +4,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-import av
-from av.container import InputContainer
-
 from .decoding import VideoError
+from .ffmpeg import InputContainer, av
 
 SCHEMES = "rtsp", "rtsps", "http", "https", "rtmp", "rtmps"
 
@@ -22,12 +20,6 @@ _NETWORK = {
 # UDP loses packets, and does not pass a container's NAT.
 _RTSP = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
 _WEBCAMS = {"darwin": ("avfoundation", "{}"), "win32": ("dshow", "video={}")}
-_CAUSES = {
-    av.HTTPUnauthorizedError: "the camera refuses the user name or password",
-    av.HTTPNotFoundError: "the camera has no stream at this path",
-    ValueError: "the camera's answer is missing, or is no RTSP or MJPEG stream",
-    TimeoutError: "the camera sends nothing",
-}
 
 
 @contextmanager
@@ -55,5 +47,14 @@ def _connected(name: str, kind: str | None, options: dict[str, str]) -> Iterator
         with av.open(name, "r", kind, container_options=options, timeout=patience) as container:
             yield container
     except av.FFmpegError as error:
-        causes = (cause for each, cause in _CAUSES.items() if isinstance(error, each))
-        raise VideoError(next(causes, error.strerror)) from None
+        raise VideoError(_cause(error)) from None
+
+
+def _cause(error: av.FFmpegError) -> str | None:
+    causes = {
+        av.HTTPUnauthorizedError: "the camera refuses the user name or password",
+        av.HTTPNotFoundError: "the camera has no stream at this path",
+        ValueError: "the camera's answer is missing, or is no RTSP or MJPEG stream",
+        TimeoutError: "the camera sends nothing",
+    }
+    return next((text for kind, text in causes.items() if isinstance(error, kind)), error.strerror)

@@ -5,11 +5,9 @@ from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 
-import av
 import numpy as np
-from av.container import OutputContainer
-from av.video.reformatter import VideoReformatter
 
+from .ffmpeg import Packet, av
 from .frames import Frame
 
 _TICKS = 90_000  # in a second
@@ -36,13 +34,14 @@ def write_video(path: Path) -> Iterator[Callable[[np.ndarray, Frame], None]]:
 
 
 class _Encoder:
-    def __init__(self, container: OutputContainer) -> None:
-        self._container, self._reformat = container, VideoReformatter().reformat
+    def __init__(self, container: av.container.OutputContainer) -> None:
+        self._container = container
+        self._reformat = av.video.reformatter.VideoReformatter().reformat
         # Without B-frames the packets keep their order, and each lasts until the next.
         options = {"preset": "veryfast", "bf": "0", "color_range": "tv", **_BT709}
         self._stream = container.add_stream("libx264", options=options)
         self._last: Frame | None = None
-        self._held: list[av.Packet] = []  # the last packet, whose duration is known at the end
+        self._held: list[Packet] = []  # the last packet, whose duration is known at the end
 
     def add(self, rgb: np.ndarray, frame: Frame) -> None:
         codec = self._stream.codec_context
