@@ -16,6 +16,7 @@ from typing import Any
 
 import numba
 import numpy as np
+import scipy.linalg  # noqa: F401 (else Numba imports it on a thread, and can deadlock with another)
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import is_jitted

@@ -7,6 +7,7 @@ revises the forest's answer for each patch by those for the others and by their 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from .forest import RandomForest
 from .linear import Linear
@@ -28,8 +29,6 @@ def patch_chances(forest: RandomForest, context: Linear | None, codes: np.ndarra
     """From the patches' vectors (windows, patches, length)."""
     chances = forest_chances(forest, codes)
     if context:
-        from scipy.special import expit  # 4 MB that other models do without
-
         chances = expit(context.scores(context_inputs(chances, codes, context.inputs)))
     on_object, *others = chances.reshape(len(codes), -1, codes.shape[1]).swapaxes(0, 1)
     return Chances(on_object, others[0] if others else np.zeros_like(on_object))
