@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import numpy as np
+import psutil
 import pytest
 from running import passerby, serving, wait_for
 from shapes import SIZE, encoded, texture
@@ -233,6 +234,8 @@ def test_the_very_first_start_says_why_it_waits_and_keeps_no_compiler(tmp_path, 
     with serving(tmp_path) as server:
         assert server.post("/detect", content=SMALL).status_code == 200
         held = re.search(r"^process_resident_memory_bytes (.*)", server.get("/metrics").text, re.M)
-        assert float(held[1]) < 300e6
+        # How much of the libraries' files counts as resident is up to the kernel's page cache.
+        mapped = psutil.Process(server.process.pid).memory_info().shared
+        assert 0 < float(held[1]) - mapped < 180e6
         assert "compiles" in server.log.read_text()
         assert "Warning" not in server.log.read_text()
